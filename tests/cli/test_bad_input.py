@@ -161,3 +161,16 @@ def test_no_workers_is_one_warning(kw, line):
     result = kw.run(line, manifest(nodes="minSize: 0"))
     assert result.code == 0
     assert len(re.findall("^Warning: .*no workers", result.err, re.M)) == 1
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        "{helm: {chart: a, version: '1', repository: 'https://me:s3cret@charts.example'}}",
+        pytest.param("{kustomize: 'https://s3cret@127.0.0.1:1/a/b'}", marks=pytest.mark.programs),
+    ],
+)
+def test_a_refusal_does_not_repeat_the_login_in_a_url(kw, service):
+    said = kw.refuses("apply -f -", manifest(f"services: {{a: {service}}}"))
+    assert "(hidden)@" in said
+    assert "s3cret" not in said

@@ -20,10 +20,11 @@ from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.managed import changes as managed
 from kubewright.lifecycle.parts import without_group
-from kubewright.lifecycle.plan import Documents, removal, spec_changes
+from kubewright.lifecycle.plan import removal
 from kubewright.lifecycle.records import checked, is_protected, stored_manifest
 from kubewright.lifecycle.roll.options import RollOptions
 from kubewright.lifecycle.roll.steps import Steps
+from kubewright.lifecycle.spec_changes import Documents, spec_changes
 from kubewright.spec.document import Document
 from kubewright.spec.group import Role
 from kubewright.spec.manifest import build

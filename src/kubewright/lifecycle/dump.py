@@ -17,9 +17,9 @@ from kubewright.lifecycle import etcd
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.validate import validate
-from kubewright.spec.services import rewritten
+from kubewright.spec.privacy import without_secrets
+from kubewright.spec.values import HIDDEN, without_logins
 
-_HIDDEN = "(hidden)"
 _LOOKS_SECRET = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
@@ -44,17 +44,12 @@ def dump(context: Context, name: str, folder: Path) -> int:
 
 
 def scrubbed(text: str) -> str:
-    return _LOOKS_SECRET.sub(_HIDDEN, text)
+    return without_logins(_LOOKS_SECRET.sub(HIDDEN, text))
 
 
 def _files(cluster: Cluster) -> Iterator[tuple[str, Any]]:
-    documents, machines = cluster.manifest.documents(), cluster.fleet.machines()
-    for asset in (
-        each for document in documents for each in document["spec"].get("fileAssets", ())
-    ):
-        asset["content"] = _HIDDEN
-    services = documents[0]["spec"].get("services", {})
-    services |= {name: rewritten(each, lambda _: _HIDDEN) for name, each in services.items()}
+    documents = list(map(without_secrets, cluster.manifest.documents()))
+    machines = cluster.fleet.machines()
     yield "spec.json", {"documents": documents, "pins": cluster.pins}
     yield "machines.json", [asdict(machine) for machine in machines]
     yield "etcd.json", etcd.survey(cluster).clusters

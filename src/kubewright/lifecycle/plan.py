@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from kubewright.clouds.protocol import Machine
 from kubewright.errors import InvalidInput, TemporaryError
 from kubewright.graph.diff import diff
-from kubewright.graph.plan import Action, Change, Difference, Disruption, Plan, differences
+from kubewright.graph.plan import Action, Change, Difference, Disruption, Plan
 from kubewright.kube.client import Untrusted
 from kubewright.lifecycle.certificates import plan_renewal
 from kubewright.lifecycle.cluster import CLEARING, Cluster
@@ -23,18 +20,15 @@ from kubewright.lifecycle.managed import changes as managed
 from kubewright.lifecycle.nodes import flags, our_nodes, plan_nodes
 from kubewright.lifecycle.records import check_upgrade
 from kubewright.lifecycle.roll.options import RollOptions
+from kubewright.lifecycle.spec_changes import spec_changes
 from kubewright.lifecycle.upgrade import removed_apis, upgrade_is_ahead
 from kubewright.node.differences import config_differences
 from kubewright.node.etcd import members
 from kubewright.services.plan import plan_services
-from kubewright.spec.document import CLUSTER_LABEL, Document
-from kubewright.spec.services import is_path
-
-Documents = Sequence[dict[str, Any]]
+from kubewright.spec.document import Document
 
 RESTORE_ADVICE = "Choose one of `kubewright backup list`, and run `kubewright backup restore`."
 _MOST_NAMES = 10
-_HIDDEN = re.compile(r"\.content(\.|$)|^spec\.services\.[^.]+\.helm\.values|\.configOverride$")
 
 
 def plan(
@@ -119,57 +113,9 @@ def _look(cluster: Cluster, machines: Sequence[Machine], *, with_services: bool)
         return _Seen(warnings=[unobserved], unobserved=unobserved)
 
 
-def spec_changes(stored: Documents, wanted: Documents) -> list[Change]:
-    old, new = _by_identity(stored), _by_identity(wanted)
-    changes = []
-    for identity in sorted(old.keys() | new.keys()):
-        before, after = old.get(identity), new.get(identity)
-        if after is None:
-            changes.append(Change(Action.DELETE, *identity))
-        elif before != after:
-            found = [
-                each.concealed() if _HIDDEN.search(each.field) else each
-                for each in differences(_comparable(before or {}), _comparable(after))
-            ]
-            action = Action.CREATE if before is None else Action.UPDATE
-            changes.append(Change(action, *identity, tuple(found)))
-    return changes
-
-
 def removal(group: str, machines: Sequence[Machine]) -> Change:
     effect = f"removes {counted(machines)}"
     return Change(Action.DELETE, "Machines", group, (), Disruption.REMOVES_MACHINES, effect)
-
-
-def _by_identity(documents: Documents) -> dict[tuple[str, str], dict[str, Any]]:
-    return {(each["kind"], each["metadata"]["name"]): each for each in documents}
-
-
-def _comparable(document: dict[str, Any]) -> dict[str, Any]:
-    """Without what the change's heading says, and with each file's content a field of its own."""
-    spec = dict(document.get("spec", {}))
-    for key in ("fileAssets", "additionalUserData", "hooks"):
-        items = spec.pop(key, ())
-        spec |= {
-            f"{key}[{i}]": {"content": one} if key == "hooks" else one
-            for i, one in enumerate(items)
-        }
-    spec["services"] = {
-        name: _comparable_service(service) for name, service in spec.get("services", {}).items()
-    }
-    metadata = document.get("metadata", {})
-    labels = {k: v for k, v in metadata.get("labels", {}).items() if k != CLUSTER_LABEL}
-    return {"spec": spec, "metadata": {**metadata, "name": None, "labels": labels}}
-
-
-def _comparable_service(service: dict[str, Any]) -> dict[str, Any]:
-    """Each patch and each inline object becomes a `content` of its own."""
-    lists = {key: service.get(key, ()) for key in ("manifests", "patches")}
-    return {key: value for key, value in service.items() if key not in lists} | {
-        f"{key}[{index}]": item if is_path(item) else {"content": json.dumps(item, sort_keys=True)}
-        for key, items in lists.items()
-        for index, item in enumerate(items)
-    }
 
 
 def _machine_changes(

@@ -27,6 +27,7 @@ from kubewright.spec.ssh import SSHCredentialSpec
 REFUSED = Attribute(Primitive.STRING, "Not available. Setting it is an error that says why.")
 
 _PRIMITIVES = {int: Primitive.NUMBER, float: Primitive.NUMBER, bool: Primitive.BOOL}
+# Fewer than plans hide: marking a released attribute would break the outputs that use it.
 _SECRETS = {
     (FileAsset, "content"),
     (Containerd, "config_override"),

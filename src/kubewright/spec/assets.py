@@ -18,6 +18,8 @@ class FileAsset(Section):
     mode: Mode = option("The file's permissions, in octal.", "0440")
     roles: list[AnyRole] = option("The roles whose nodes get the file; all, if empty.", [])
 
+    secret = ("content",)
+
     @property
     def data(self) -> bytes:
         if self.is_base64:

@@ -68,6 +68,7 @@ class Containerd(Section):
         "A whole config.toml, in place of Kubewright's."
     )
 
+    secret = ("configAdditions", "configOverride")
     only_on = on("aws", "configAdditions configOverride sandboxImage version")
     refused = not_yet(
         """gvisor installCriCtl installNerdCtl nri nvidiaGPU packages runc selinuxEnabled

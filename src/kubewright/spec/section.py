@@ -53,6 +53,8 @@ class Section(BaseModel):
     """For each key that some clouds lack, those that have it."""
     inert: ClassVar[Mapping[str, str]] = {}
     """For each key that is accepted, as kOps' manifests have it, why it has nothing to do here."""
+    secret: ClassVar[tuple[str, ...]] = ()
+    """The keys whose values no plan and no dump shows."""
 
     @model_validator(mode="before")
     @classmethod

@@ -22,6 +22,11 @@ NUMBER = rf"({INTEGER}(\.[0-9]*)?|[-+]?\.[0-9]+)([eE][-+]?[0-9]{{1,2}})?"
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+HIDDEN = "(hidden)"
+# A program that takes a URL for a path quotes it with one slash.
+_LOGIN = re.compile(r"(https?:/+)[^\s/@'\"]+(?=@)")
+
+
 class Invalid(ValueError):
     """A value that its field cannot take."""
 
@@ -29,6 +34,11 @@ class Invalid(ValueError):
         super().__init__(f"{message}. {fix}")
         self.message = message
         self.fix = fix
+
+
+def without_logins(text: str) -> str:
+    """In URLs. A lone user name goes too, since tokens are given so."""
+    return _LOGIN.sub(rf"\1{HIDDEN}", text)
 
 
 def describe(value: object) -> str:
@@ -40,7 +50,8 @@ def describe(value: object) -> str:
     if isinstance(value, list):
         return "a list"
     if isinstance(value, str):
-        return repr(value) if len(value) <= 100 and "\n" not in value else "a long text"
+        is_short = len(value) <= 100 and "\n" not in value
+        return repr(without_logins(value)) if is_short else "a long text"
     return spell(value) if isinstance(value, int | float) else f"a {type(value).__name__}"
 
 

@@ -59,11 +59,15 @@ class UserData(Section):
     ] = required("What cloud-init is to do with it.")
     content: Text = required("The part itself. Whoever may describe the instance can read it.")
 
+    secret = ("content",)
+
 
 class ExecContainer(Section):
     image: Word = required("The image, with its registry.")
     command: list[Text] = option("The command, in place of the image's.", [])
     environment: dict[Variable, Text] = option("Its variables.", {})
+
+    secret = ("command", "environment")
 
 
 class Hook(Section):
@@ -79,6 +83,8 @@ class Hook(Section):
     exec_container: ExecContainer | None = option(
         "A privileged container to run once, with the machine's files at /rootfs."
     )
+
+    secret = ("manifest",)
 
 
 class ExternalLoadBalancer(Section):
