@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from kubewright.lifecycle import etcd
 from tests.cli.conftest import kw  # noqa: F401
 from tests.cli.stores import mark_built
 from tests.clouds.aws.conftest import moto_server  # noqa: F401
@@ -112,3 +113,20 @@ def test_a_truncated_file_is_named_and_none_of_it_is_shown(kw, home, path, comma
     said = kw.refuses(command)
     assert "damaged" in said
     assert "BEGIN" not in said
+
+
+def test_a_truncated_backup_hides_no_other(kw, home):  # noqa: F811
+    kw("create -f -", manifest())
+    cluster, snapshot = mark_built("demo"), Path("snapshot")
+    snapshot.write_bytes(b"data")
+    settings, now = etcd.settings(cluster), cluster.context.clock.now()
+    whole, cut = (
+        cluster.machine_backups.add(settings, reason, now, "1.34.3", {"main": snapshot})
+        for reason in ("manual", "scheduled")
+    )
+    (home / ".local/share/kubewright/state/demo/backups" / cut.path / "backup.json").write_text("{")
+    listed = kw.run("backup list demo")
+    assert (listed.code, whole.name in listed.out, cut.name in listed.out) == (0, True, False)
+    assert f"{cut.path}/backup.json is damaged" in listed.err
+    assert "discards every change" in kw.reads(f"backup restore {whole.name} --name demo")
+    assert "is damaged" in kw.refuses(f"backup restore {cut.name} --name demo")

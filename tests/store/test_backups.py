@@ -87,3 +87,25 @@ def test_one_that_was_asked_for_stays_until_the_retention_ends():
 def test_the_newest_stays_however_old():
     old = [path(timedelta(days=days)) for days in (400, 500)]
     assert retained(old, NOW, 90) == {old[0]}
+
+
+def test_damaged_settings_are_named_and_then_written_again(backups, blobs):
+    blobs.write("control/settings.json", b'{"cluster": "c')
+    with pytest.raises(KubewrightError, match=r"settings\.json is damaged"):
+        backups.settings()
+    backups.set(SETTINGS)
+    assert backups.settings() == SETTINGS
+
+
+def test_an_epoch_stays_formed_if_its_mark_is_damaged(backups, blobs):
+    """Otherwise its founders would start anew, with no data."""
+    blobs.write("control/formed-e1", b"")
+    assert backups.formed("e1") < NOW
+
+
+def test_a_folder_that_someone_has_renamed_is_neither_listed_nor_pruned(backups, blobs, add):
+    backup = add()
+    blobs.write("c1/keep this/backup.json", blobs.read(f"{backup.path}/backup.json").content)
+    backups.prune(SETTINGS, NOW + timedelta(days=400))
+    assert backups.paths() == [backup.path]
+    assert blobs.read("c1/keep this/backup.json")

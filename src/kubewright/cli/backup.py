@@ -29,6 +29,8 @@ def list_backups(
 
     run = invocation(ctx)
     name = run.name(cluster)
+    with run.working() as context:
+        found = backups.list_backups(context, name)
     rows = [
         {
             "name": each.name,
@@ -36,7 +38,7 @@ def list_backups(
             "kubernetes": each.kubernetes,
             "bytes": sum(snapshot["bytes"] for snapshot in each.snapshots.values()),
         }
-        for each in backups.list_backups(run.context(), name)
+        for each in found
     ]
     if output in ("json", "yaml"):
         say_documents(rows, output)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from kubewright.errors import KubewrightError, NotFound, TemporaryError
-from kubewright.events import step
+from kubewright.events import Notice, step
 from kubewright.lifecycle import etcd
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.store.backups import Backup, Backups
+from kubewright.store.backups import Backup, Backups, Damaged
 from kubewright.store.cluster import BACKUPS
 from kubewright.store.opening import open_blobs
 
@@ -22,23 +22,33 @@ def create_backup(context: Context, name: str) -> Backup:
 
 def list_backups(context: Context, name: str) -> list[Backup]:
     """Oldest first. Those that were kept can be listed after their cluster has gone."""
-    store, backups = context.state.cluster(name), stored(context, name)
-    record = store.find()
-    if record and record.built:
-        collect(Cluster.built(context, name))
-    found = [backup for path in backups.paths() if (backup := backups.find(path))]
-    if not found:
-        store.read()
+    backups, found = stored(context, name), list[Backup]()
+    for path in _paths(context, name):
+        try:
+            found += filter(None, [backups.find(path)])
+        except Damaged as error:
+            # The others are needed most when something has gone wrong.
+            context.listener(Notice(error.message, warning=True))
     return found
 
 
 def find_backup(context: Context, name: str, backup: str) -> Backup:
-    found = list_backups(context, name)
-    for each in found:
-        if each.name == backup:
-            return each
-    newest = f"The newest is {found[-1].name}." if found else "It has none."
+    paths = {path.partition("/")[2]: path for path in _paths(context, name)}
+    if backup in paths and (found := stored(context, name).find(paths[backup])):
+        return found
+    newest = f"The newest is {list(paths)[-1]}." if paths else "It has none."
     raise NotFound(f"Cluster {name} has no backup {backup}.", fix=newest)
+
+
+def _paths(context: Context, name: str) -> list[str]:
+    store = context.state.cluster(name)
+    record = store.find()
+    if record and record.built:
+        collect(Cluster.built(context, name))
+    if not (paths := stored(context, name).paths()):
+        # Raises if there is no such cluster either.
+        store.read()
+    return paths
 
 
 def back_up(cluster: Cluster, reason: str) -> Backup:

@@ -19,7 +19,6 @@ from kubewright.lifecycle.managed.nodes import failures as managed
 from kubewright.lifecycle.nodes import our_nodes
 from kubewright.lifecycle.rotation import next_stage
 from kubewright.node.etcd import members
-from kubewright.store.backups import taken_at
 
 
 @dataclass(frozen=True)
@@ -136,11 +135,10 @@ def _warnings(cluster: Cluster) -> Iterator[str]:
         end := min(each.expires for each in certificates.authorities(cluster))
     ) < now + certificates.ROTATE_WITHIN:
         yield f"The authorities expire on {end:%Y-%m-%d}. {rotate} replaces them."
-    settings, backups = etcd.settings(cluster), cluster.machine_backups
-    if settings.interval and (formed := backups.formed(settings.epoch)):
-        latest = max([formed, *map(taken_at, backups.paths(settings.cluster))])
-        if (now - latest).total_seconds() > 2 * settings.interval + 60:
-            yield (
-                f"No backup has been taken since {latest:%Y-%m-%d %H:%M} UTC. "
-                "See the log of etcd-upkeep on the control-plane machines."
-            )
+    settings = etcd.settings(cluster)
+    latest = settings.interval and cluster.machine_backups.latest(settings)
+    if latest and (now - latest).total_seconds() > 2 * settings.interval + 60:
+        yield (
+            f"No backup has been taken since {latest:%Y-%m-%d %H:%M} UTC. "
+            "See the log of etcd-upkeep on the control-plane machines."
+        )

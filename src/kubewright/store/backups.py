@@ -11,8 +11,10 @@ from __future__ import annotations
 import gzip
 import hashlib
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -27,8 +29,15 @@ PART_BYTES = 64 * 2**20
 
 _SETTINGS = "control/settings.json"
 _INDEX = "backup.json"
+_ANOTHER = "Choose another from `kubewright backup list`."
 _TIME = "%Y%m%dT%H%M%SZ"
+# Any other folder is someone's own doing, and is left alone.
+_PATH = re.compile(r"[^/]+/\d{8}T\d{6}Z-[^/]+")
 _Record = TypeVar("_Record", "EtcdSettings", "Backup")
+
+
+class Damaged(KubewrightError):
+    """A file of the folder is cut short, or is not what was written."""
 
 
 @dataclass(frozen=True)
@@ -73,16 +82,21 @@ class Backups:
         self._blobs = blobs
 
     def settings(self) -> EtcdSettings | None:
-        blob = self._blobs.read(_SETTINGS)
-        return _decode(EtcdSettings, blob.content) if blob else None
+        return self._read(EtcdSettings, _SETTINGS, "`kubewright update cluster --yes` writes it.")
 
     def set(self, settings: EtcdSettings) -> None:
-        if settings != self.settings():
-            self._blobs.write(_SETTINGS, json.dumps(asdict(settings), indent=1).encode())
+        with suppress(Damaged):
+            if settings == self.settings():
+                return
+        self._blobs.write(_SETTINGS, json.dumps(asdict(settings), indent=1).encode())
 
     def formed(self, epoch: str) -> datetime | None:
         blob = self._blobs.read(f"control/formed-{epoch}")
-        return datetime.fromisoformat(blob.content.decode()) if blob else None
+        try:
+            return datetime.fromisoformat(blob.content.decode()).astimezone(UTC) if blob else None
+        except ValueError:
+            # That the mark is there keeps etcd from starting empty. Its time only paces backups.
+            return datetime.fromtimestamp(0, UTC)
 
     def mark_formed(self, epoch: str, now: datetime) -> None:
         self._blobs.create(f"control/formed-{epoch}", now.isoformat().encode())
@@ -91,12 +105,15 @@ class Backups:
         """Oldest first. Without `cluster`, also those kept from earlier clusters of this name."""
         folders = [cluster] if cluster else self._blobs.folders()
         files = (file for folder in folders for file in self._blobs.files(folder))
-        found = (file.removesuffix(f"/{_INDEX}") for file in files if file.endswith(f"/{_INDEX}"))
-        return sorted(found, key=taken_at)
+        return sorted(_whole(files), key=taken_at)
+
+    def latest(self, settings: EtcdSettings) -> datetime | None:
+        """When the last backup was taken, or else the epoch formed. None until it has."""
+        formed = self.formed(settings.epoch)
+        return formed and max([formed, *map(taken_at, self.paths(settings.cluster))])
 
     def find(self, path: str) -> Backup | None:
-        blob = self._blobs.read(f"{path}/{_INDEX}")
-        return _decode(Backup, blob.content) if blob else None
+        return self._read(Backup, f"{path}/{_INDEX}", _ANOTHER)
 
     def add(
         self,
@@ -131,9 +148,9 @@ class Backups:
             digest.update(part)
             yield part
         if digest.hexdigest() != snapshot["sha256"]:
-            raise KubewrightError(
+            raise Damaged(
                 f"The backup {backup.name} is damaged: its {name} snapshot has the wrong checksum.",
-                fix="Choose another from `kubewright backup list`.",
+                fix=_ANOTHER,
             )
 
     def copy(self, path: str, target: Backups) -> None:
@@ -144,12 +161,22 @@ class Backups:
     def prune(self, settings: EtcdSettings, now: datetime) -> None:
         """Also clears away what a backup that was cut short has left."""
         files = self._blobs.files(settings.cluster)
-        whole = [file.rpartition("/")[0] for file in files if file.endswith(f"/{_INDEX}")]
-        kept = retained(whole, now, settings.retention_days)
+        kept = retained(_whole(files), now, settings.retention_days)
         for file in sorted(files, key=lambda file: not file.endswith(_INDEX)):
             path = file.rpartition("/")[0]
-            if path not in kept and "/" in path and now - taken_at(path) > timedelta(hours=1):
+            unwanted = path not in kept and _PATH.fullmatch(path)
+            if unwanted and now - taken_at(path) > timedelta(hours=1):
                 self._blobs.remove(file)
+
+    def _read(self, kind: type[_Record], path: str, fix: str) -> _Record | None:
+        """Fields that a later release adds are ignored, because machines outlive releases."""
+        if (blob := self._blobs.read(path)) is None:
+            return None
+        try:
+            found = json.loads(blob.content)
+            return kind(**{field.name: found[field.name] for field in fields(kind)})
+        except (ValueError, KeyError, TypeError):
+            raise Damaged(f"The store's backups/{path} is damaged.", fix=fix) from None
 
     def _put(self, prefix: str, file: Path) -> dict[str, Any]:
         digest, parts = hashlib.sha256(), 0
@@ -177,7 +204,7 @@ def retained(paths: Iterable[str], now: datetime, days: int) -> set[str]:
     return {*kept.values(), *ordered[-1:]}
 
 
-def _decode(kind: type[_Record], content: bytes) -> _Record:
-    """Fields that a later release adds are ignored, because machines outlive releases."""
-    found = json.loads(content)
-    return kind(**{field.name: found[field.name] for field in fields(kind)})
+def _whole(files: Iterable[str]) -> list[str]:
+    """The paths of the backups that have been written to their end."""
+    parts = (file.rpartition("/") for file in files)
+    return [path for path, _, name in parts if name == _INDEX and _PATH.fullmatch(path)]

@@ -16,8 +16,8 @@ from pathlib import Path
 
 _OURS = """
     __init__.py clock.py errors.py files.py clouds/__init__.py clouds/aws/__init__.py
-    clouds/aws/api.py clouds/aws/bucket.py clouds/aws/marks.py clouds/aws/agent/*.py
-    kube/__init__.py kube/client.py kube/volumes.py
+    clouds/aws/api.py clouds/aws/bucket.py clouds/aws/marks.py clouds/aws/shared_files.py
+    clouds/aws/agent/*.py kube/__init__.py kube/client.py kube/volumes.py
     node/__init__.py node/agent.py node/balancer.py node/config.py
     node/credentials.py node/probes.py node/runner.py node/keeper/*.py pki/__init__.py
     pki/certificates.py pki/keyring.py store/__init__.py store/aws_login.py store/backups.py

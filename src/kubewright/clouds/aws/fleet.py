@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kubewright.clock import wait_until
-from kubewright.clouds.aws import console, marks
+from kubewright.clouds.aws import console, marks, shared_files
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of
 from kubewright.clouds.aws.blueprint import Blueprint
 from kubewright.clouds.aws.bucket import Bucket
@@ -73,12 +73,7 @@ class AwsFleet(Fleet):
         digest, _, held_back = machine.digest.partition("@")
         known = {config.digest: config for config in self.configs.values()} | self._stored
         if digest not in known:
-            if not (blob := self._store.read(marks.config_file(digest))):
-                raise KubewrightError(
-                    f"The store has no {marks.config_file(digest)}, which {machine.name} runs.",
-                    fix="Restore it from a backup of the store, or terminate that instance.",
-                )
-            known[digest] = self._stored[digest] = MachineConfig.from_json(blob.content)
+            known[digest] = self._stored[digest] = shared_files.machine_config(self._store, digest)
         config = known[digest]
         return (
             replace(config, versions=config.versions | {"kubernetes": held_back})
@@ -248,8 +243,7 @@ class AwsFleet(Fleet):
             if member := next((m for m, group in free.items() if group == machine.group), None):
                 held[machine.name] = member
                 del free[member]
-        blob = self._store.read(marks.SERVING_FILE)
-        serving = json.loads(blob.content)["serving"] if blob else {}
+        serving = shared_files.api_servers(self._store)["serving"]
         return [
             replace(m, etcd_member=held.get(m.name), serving=bool(m.booted) and m.name in serving)
             for m in machines

@@ -13,7 +13,7 @@ from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.node.config import ETCD_DISK
 from kubewright.node.keeper.etcdctl import Etcd, check_snapshot
 from kubewright.node.keeper.machine import LEAVING, ThisMachine
-from kubewright.store.backups import SCHEDULED, Backup, taken_at
+from kubewright.store.backups import SCHEDULED, Backup
 
 _LEAST_WASTE = 32 * 2**20
 # Defragmenting stops a member for a moment, so members take turns of this many seconds.
@@ -38,11 +38,10 @@ def upkeep(machine: ThisMachine) -> None:
 
 def _back_up_if_due(machine: ThisMachine, now: datetime) -> None:
     settings = machine.settings()
-    formed = machine.backups.formed(settings.epoch)
-    if formed is None:
+    if machine.backups.formed(settings.epoch) is None:
         machine.backups.mark_formed(settings.epoch, now)
     elif settings.interval and machine.etcds[0].leads(machine.member):
-        latest = max([formed, *map(taken_at, machine.backups.paths(settings.cluster))])
+        latest = machine.backups.latest(settings) or now
         if (now - latest).total_seconds() >= settings.interval:
             sys.stderr.write(f"Took the backup {back_up(machine, SCHEDULED).name}.\n")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import random
 import ssl
 from datetime import UTC, datetime, timedelta
@@ -12,7 +11,7 @@ import urllib3
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 
-from kubewright.clouds.aws import marks
+from kubewright.clouds.aws import marks, shared_files
 from kubewright.clouds.aws.agent.host import Host
 from kubewright.clouds.aws.api import Raw, tags_of
 from kubewright.errors import KubewrightError, TemporaryError
@@ -53,7 +52,7 @@ def issue(host: Host, instance: Raw, config: MachineConfig, facts: Facts) -> dic
 
 
 def serving_addresses(host: Host) -> list[str]:
-    listed = json.loads(host.stored(marks.SERVING_FILE))
+    listed = shared_files.api_servers(host.store)
     serving: dict[str, str] = listed["serving"]
     staying = [address for name, address in serving.items() if name not in listed["withdrawn"]]
     return staying or list(serving.values())

@@ -16,7 +16,7 @@ from typing import TypeVar
 import urllib3
 
 from kubewright.clock import Clock
-from kubewright.clouds.aws import marks
+from kubewright.clouds.aws import marks, shared_files
 from kubewright.clouds.aws.api import Aws, Raw, tag_list
 from kubewright.clouds.aws.bucket import Bucket
 from kubewright.errors import KubewrightError, TemporaryError
@@ -71,7 +71,7 @@ class Host:
 
     def stored_config(self, digest: str) -> MachineConfig:
         if digest not in self._configs:
-            self._configs[digest] = MachineConfig.from_json(self.stored(marks.config_file(digest)))
+            self._configs[digest] = shared_files.machine_config(self.store, digest)
         return self._configs[digest]
 
     def api(self) -> Client:

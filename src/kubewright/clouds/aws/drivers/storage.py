@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 
 from kubewright.clouds.aws.api import Aws, Raw, tags_of
 from kubewright.clouds.aws.blueprint import split_url
 from kubewright.clouds.aws.drivers.base import AwsDriver, born_tagged, each_of, pick
-from kubewright.clouds.aws.marks import etcd_volumes
+from kubewright.clouds.aws.marks import CLUSTER_ID, etcd_volumes
 from kubewright.graph.plan import Action, Difference, Disruption
 from kubewright.graph.resources import Attributes
 from kubewright.graph.values import Content, Json
@@ -69,7 +70,7 @@ class File(AwsDriver):
             name
             for name, raw in found.items()
             if not f"{raw['Bucket']}/{raw['Key']}".startswith(folder)
-            and not self.is_ours({"kubewright/cluster-id": raw["Metadata"].get("cluster-id", "")})
+            and not self.is_ours({CLUSTER_ID: raw["Metadata"].get("cluster-id", "")})
         }
         return {name: raw for name, raw in found.items() if name not in self.strangers}
 
@@ -77,7 +78,8 @@ class File(AwsDriver):
         text, wanted = raw["Body"].decode(errors="replace"), self.wanted[name]
         body: Content | Json = Content(text)
         if isinstance(wanted["Body"], Json) and text.startswith("{"):
-            body = Json(json.loads(text))
+            with suppress(ValueError):
+                body = Json(json.loads(text))
         return {**wanted, "Body": body}
 
     def make(self, name: str, new: Raw) -> Raw:
