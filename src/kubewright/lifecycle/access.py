@@ -54,7 +54,7 @@ def entry(context: Context, name: str, login: Login = None, *, server: str | Non
     store.authority()
     identity = identify(context, name)
     if not identity.endpoint or not identity.authority:
-        raise _not_built(store)
+        raise not_built(store)
     user: Mapping[str, Any] | str
     if isinstance(login, str):
         user = login
@@ -85,7 +85,7 @@ def built_record(context: Context, name: str) -> Record:
     store = context.state.cluster(name)
     record = store.read()
     if not record.built:
-        raise _not_built(store)
+        raise not_built(store)
     return record
 
 
@@ -155,19 +155,8 @@ def forget(paths: Sequence[Path], identity: Identity) -> list[Path]:
 
 def administrator(context: Context, name: str, lifetime: timedelta) -> KeyPair:
     store = context.state.cluster(name)
-    content = store.read_file(KEYRING)
-    if content is None and store.read().is_managed:
-        raise KubewrightError(
-            f"The cloud of cluster {name} issues its credentials, and decides how long they last.",
-            fix="Ask for no lifetime, as by leaving out --admin.",
-        )
-    if content is None and store.read().built:
-        raise KubewrightError(
-            f"The keys of the cluster {store.name} are missing from {store.url}.",
-            fix=f"Restore {KEYRING} from a backup of the state store.",
-        )
-    if content is None:
-        raise _not_built(store)
+    if (content := store.read_file(KEYRING)) is None:
+        raise no_keys(store)
     # The name is for the audit log. The rights come from the group.
     subject = Subject(f"kubewright:{os.environ.get('USER') or 'admin'}", (ADMIN_GROUP,))
     signer = Keyring.from_json(content).signer(Authority.KUBERNETES)
@@ -191,7 +180,22 @@ def _visible(paths: Sequence[Path], kind: Kind, name: str) -> Mapping[str, Any]:
     return next((bodies[name] for bodies in files if name in bodies), {})
 
 
-def _not_built(store: ClusterStore) -> NotFound:
+def no_keys(store: ClusterStore) -> KubewrightError:
+    if (record := store.read()).is_managed:
+        return KubewrightError(
+            f"The cloud of cluster {store.name} issues its credentials, and decides how long they "
+            "last.",
+            fix="Ask for no lifetime, as by leaving out --admin.",
+        )
+    if not record.built:
+        return not_built(store)
+    return KubewrightError(
+        f"The keys of the cluster {store.name} are missing from {store.url}.",
+        fix=f"Restore {KEYRING} from a backup of the state store.",
+    )
+
+
+def not_built(store: ClusterStore) -> NotFound:
     return NotFound(
         f"The cluster {store.name} at {store.url} has not been built yet.",
         fix=f"Build it with `kubewright update cluster {store.name} --yes`.",

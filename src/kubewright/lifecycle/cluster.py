@@ -10,11 +10,11 @@ from functools import cached_property
 from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.protocol import Cloud, Fleet, Machine, Pins
 from kubewright.clouds.registry import cloud_class
-from kubewright.errors import KubewrightError, NotFound
+from kubewright.errors import KubewrightError
 from kubewright.graph.plan import Change
 from kubewright.kube.client import Client, Object, tls_context
 from kubewright.lifecycle import renderings
-from kubewright.lifecycle.access import plugin_user
+from kubewright.lifecycle.access import built_record, no_keys, plugin_user
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.managed.login import Login
 from kubewright.lifecycle.records import NEXT, built_manifest, checked, version
@@ -81,13 +81,7 @@ class Cluster:
     @classmethod
     def built(cls, context: Context, name: str) -> Cluster:
         """The cluster as it was last applied."""
-        store = context.state.cluster(name)
-        record = store.read()
-        if not record.built:
-            raise NotFound(
-                f"Cluster {name} is in the store, but has not been built.",
-                fix=f"Build it with:\n  kubewright update cluster {name} --yes",
-            )
+        store, record = context.state.cluster(name), built_record(context, name)
         return cls(context, store, record, built_manifest(record), record.pins)
 
     def rendering(self, *, lenient: bool = False) -> Cluster:
@@ -159,12 +153,8 @@ class Cluster:
     def keyring(self) -> Keyring:
         if self.is_managed:
             raise self.managed.runs_it_itself()
-        content = self.store.read_file(KEYRING)
-        if content is None:
-            raise KubewrightError(
-                f"The keys of cluster {self.manifest.name} are missing from {self.store.url}.",
-                fix=f"Restore {KEYRING} from a backup of the state store.",
-            )
+        if (content := self.store.read_file(KEYRING)) is None:
+            raise no_keys(self.store)
         return Keyring.from_json(content)
 
     @cached_property

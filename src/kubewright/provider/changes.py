@@ -12,7 +12,7 @@ from kubewright.lifecycle.records import is_protected
 from kubewright.lifecycle.renderings import digests
 from kubewright.lifecycle.roll.options import RollOptions
 from kubewright.provider.cluster_schema import TIMEOUTS
-from kubewright.provider.connection import FACTS, facts
+from kubewright.provider.connection import FACTS, as_promised, facts
 from kubewright.provider.documents import services_digest, to_documents
 from kubewright.provider.drift import UNFINISHED, own_record
 from kubewright.provider.planning import existing
@@ -93,7 +93,9 @@ def _converge(
     except KubewrightError:
         call.state_on_failure = state(UNFINISHED)
         raise
-    return state()
+    done = state()
+    found = {key: done[key] for key in FACTS if key in done}
+    return done | as_promised(call, name, found, planned)
 
 
 def _timeout(values: Values, verb: str) -> float:

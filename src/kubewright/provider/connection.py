@@ -15,7 +15,7 @@ from kubewright.provider.protocol.handlers import (
     spell_path,
 )
 from kubewright.provider.protocol.schema import Attribute, ListOf, Object, Primitive, Schema
-from kubewright.provider.protocol.values import Unknown, Values
+from kubewright.provider.protocol.values import Unknown, Values, is_known
 from kubewright.provider.settings import Settings
 from kubewright.spec.durations import parse_duration
 from kubewright.spec.names import MAX_CLUSTER_NAME, name_fault
@@ -56,15 +56,44 @@ UNKNOWN_FACTS: Values = dict.fromkeys(FACTS, Unknown()) | {"exec": PLUGIN | {"ar
 
 def facts(context: Context, record: Record, earlier: Values | None = None) -> Values:
     """The values of FACTS. A cluster that is not built has no connection."""
-    name, url, pins = record.name, context.state.url, record.pins
+    authority = context.state.cluster(record.name).authority()
+    return _facts(context, record, record.pins.get("endpoint"), authority, earlier)
+
+
+def found_facts(context: Context, record: Record) -> Values:
+    """Also of a cluster that generated code has built, whose address only its cloud knows."""
+    from kubewright.lifecycle.access import identify
+
+    if "host" in (stored := facts(context, record)):
+        return stored
+    identity = identify(context, record.name)
+    return _facts(context, record, identity.endpoint, identity.authority, None)
+
+
+def as_promised(call: Call, cluster: str, found: Values, planned: Values) -> Values:
+    """Terraform fails an apply that departs from its plan, as a cluster built anew would."""
+    kept = {name: planned[name] for name in found if name in planned and is_known(planned[name])}
+    if not kept.items() <= found.items():
+        detail = "Providers that connect to it learn of that from the next plan."
+        call.warn(f"The connection to cluster {cluster} has changed", detail)
+    return found | kept
+
+
+def _facts(
+    context: Context,
+    record: Record,
+    endpoint: str | None,
+    authority: bytes | None,
+    earlier: Values | None,
+) -> Values:
+    name, url = record.name, context.state.url
     values: Values = {"id": name, "name": name, "uid": record.id, "state_store": url}
-    values["resolved_kubernetes_version"] = pins["kubernetes"]
-    authority = context.state.cluster(name).authority()
-    if not record.built or not authority or not pins["endpoint"]:
+    values["resolved_kubernetes_version"] = record.pins["kubernetes"]
+    if not record.built or not authority or not endpoint:
         return values
     plugin: Values = PLUGIN | {"args": ["credential", "--state", url, "--name", name]}
     user = exec_user(plugin["command"], plugin["args"])
-    entry = Entry(name, pins["endpoint"], authority.decode(), user)
+    entry = Entry(name, endpoint, authority.decode(), user)
     parts = {"host": entry.server, "cluster_ca_certificate": entry.authority, "exec": plugin}
     # The text stays as it is, whichever release wrote it, for as long as it says the same.
     if earlier and parts.items() <= earlier.items():
@@ -99,7 +128,7 @@ class ClusterSource(_ByName):
         from kubewright.lifecycle.access import built_record
 
         context = self._settings.context(call)
-        return facts(context, built_record(context, config["name"]))
+        return found_facts(context, built_record(context, config["name"]))
 
 
 class Credentials(_ByName):
@@ -120,10 +149,12 @@ class Credentials(_ByName):
     )
 
     def read(self, call: Call, config: Values) -> Values:
-        from kubewright.lifecycle.access import administrator, built_record, short_login
+        from kubewright.lifecycle.access import administrator, built_record, not_built, short_login
 
         context, name = self._settings.context(call), config["name"]
-        known = facts(context, built_record(context, name))
+        known = found_facts(context, built_record(context, name))
+        if "host" not in known:
+            raise not_built(context.state.cluster(name))
         lifetime = config.get("lifetime")
         pair = (
             administrator(context, name, parse_duration(lifetime))

@@ -170,7 +170,7 @@ def _moved(call: Call, context: Context, cluster: Cluster, record: Record, prior
     after = facts(
         context, record if cluster.is_managed else replace(record, pins=dict(cluster.pins)), prior
     )
-    if "host" in prior and after["host"] != prior["host"]:
+    if "host" in prior and "host" in after and after["host"] != prior["host"]:
         call.warn(
             f"The API of cluster {record.name} moves to {after['host']}",
             "Providers that connect to it cannot plan until it is there. If they fail, apply with "

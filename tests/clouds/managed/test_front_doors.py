@@ -1,10 +1,14 @@
 """`create cluster`, the provider and generated code, on every managed cloud."""
 
 import json
+import threading
 from pathlib import Path
 
 import pytest
 
+from kubewright.errors import KubewrightError
+from kubewright.provider.kubewright import Kubewright
+from kubewright.provider.protocol.handlers import Call
 from tests.clouds.aws.terraform import terraform, validate
 from tests.clouds.managed.manifests import write
 from tests.e2e.terraform import Module
@@ -44,6 +48,32 @@ def test_the_provider_plans_nothing_after_the_cloud_has_moved_on(cloud, kw, home
     module.assert_plan_is_empty()
     module.destroy()
     assert cloud.state() is None
+
+
+@pytest.mark.programs
+def test_the_provider_builds_a_lost_cluster_again_at_another_address(stand_in_for, kw, home):
+    user, cloud = wrapped(User(home), "quick_polls"), stand_in_for("ovh")
+    user.environment |= cloud.environment
+    write(cloud)
+    module = Module(user, "terraform").write({"demo": {"manifest_path": "../../c.yaml"}})
+    module.apply()
+    cloud.lose()
+    cloud.api = ("https://127.0.0.1:2", cloud.api[1])
+    assert "The connection to cluster shop has changed" in module.apply()
+    assert "https://127.0.0.1:2" in module.apply("-refresh-only")
+    module.assert_plan_is_empty()
+
+
+def test_the_provider_reaches_a_cluster_that_generated_code_has_built(stand_in_for, kw):
+    provider, call, cloud = Kubewright(), Call(threading.Event()), stand_in_for("ovh")
+    provider.configure(call, {})
+    sources = [*provider.data_sources.values(), *provider.ephemerals.values()]
+    write(cloud)
+    kw("apply -f c.yaml --target terraform --out code --yes")
+    with pytest.raises(KubewrightError, match="has not been built"):
+        sources[1].read(call, {"name": "shop"})
+    cloud.make_foreign()
+    assert [each.read(call, {"name": "shop"})["host"] for each in sources] == [cloud.api[0]] * 2
 
 
 @pytest.mark.programs

@@ -14,7 +14,7 @@ from kubewright.lifecycle.specs import pick_groups
 from kubewright.lifecycle.validate import validate
 from kubewright.pki.kubeconfig import Entry, embedded_user, to_yaml
 from kubewright.provider.attributes import REFUSED
-from kubewright.provider.connection import facts
+from kubewright.provider.connection import found_facts
 from kubewright.provider.kops.arguments import refusal
 from kubewright.provider.kops.cluster import derived
 from kubewright.provider.kops.documents import CLUSTER_NAME
@@ -143,7 +143,7 @@ class KubeConfig(_KopsSource):
 
     def read(self, call: Call, config: Values) -> Values:
         context, name = self._settings.context(call), config["cluster_name"]
-        known = facts(context, context.state.cluster(name).read())
+        known = found_facts(context, context.state.cluster(name).read())
         found: Values = {"admin": _ADMIN, "internal": False, "context": name} | config | _ID
         found |= dict.fromkeys(("namespace", "kube_user", "kube_password"), "")
         if "host" not in known:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from kubewright.errors import InvalidInput, KubewrightError
 from kubewright.lifecycle.cluster import APPLYING, Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.plan import plan_cluster, spec_changes
+from kubewright.lifecycle.plan import plan_cluster
 from kubewright.lifecycle.records import stored_manifest
+from kubewright.lifecycle.spec_changes import spec_changes
 from kubewright.provider.cluster_schema import SCHEMA
-from kubewright.provider.connection import FACTS, PLUGIN, UNKNOWN_FACTS, facts
+from kubewright.provider.connection import FACTS, PLUGIN, UNKNOWN_FACTS, as_promised, facts
 from kubewright.provider.drift import UNFINISHED, observed_changes, own_record
 from kubewright.provider.kops import stages
 from kubewright.provider.kops.arguments import only
@@ -119,12 +120,9 @@ class KopsUpdater(KopsResource):
                 whole = [each for each in stored_manifest(store.read()).warnings if not each.path]
                 call.warnings += self._translation.diagnostics(whole, warning=True)
             stages.run(context, store.read(), planned)
-        found = _found(context, store.read(), planned)
-        promised = {name: value for name, value in planned.items() if is_known(value)}
-        if any(promised.get(name, value) != value for name, value in found.items()):
-            detail = "Providers that connect to it learn of that from the next plan."
-            call.warn(f"The connection to cluster {store.name} has changed", detail)
-        return found | promised | {"revision": next_revision(prior)}
+        found = as_promised(call, store.name, _found(context, store.read(), planned), planned)
+        known = {name: value for name, value in planned.items() if is_known(value)}
+        return found | known | {"revision": next_revision(prior)}
 
 
 def _found(context: Context, record: Record, earlier: Values) -> Values:
