@@ -37,8 +37,9 @@ def test_create_cluster_stores_its_groups_and_previews(kw, flags, groups):
     assert sizes(kw) == groups
 
 
-def test_flags_reach_the_spec(kw, home):
-    (home / "key.pub").write_text(f"{PUBLIC_KEY}\n")
+@pytest.mark.parametrize("form", ["{}\n", "\ufeff{}\r\n"])
+def test_flags_reach_the_spec(kw, home, form):
+    (home / "key.pub").write_bytes(form.format(PUBLIC_KEY).encode())
     kw(
         "create cluster demo --cloud local --kubernetes-version 1.33 --network-cidr 10.9.0.0/16 "
         "--cloud-labels a=b=c,d= --set spec.kubelet.maxPods=50 --ssh-public-key ~/key.pub"

@@ -282,5 +282,5 @@ def _labels(values: list[str]) -> dict[str, str]:
 
 def _read_key(path: Path) -> str:
     # Unlike Path.expanduser, this leaves an unknown ~user alone instead of raising.
-    with Path(os.path.expanduser(path)).open(errors="replace") as file:  # noqa: PTH111
+    with Path(os.path.expanduser(path)).open(encoding="utf-8-sig", errors="replace") as file:  # noqa: PTH111
         return file.read(_MAX_KEY_BYTES)
