@@ -6,7 +6,7 @@ from dataclasses import replace
 from kubewright.__main__ import main
 from kubewright.clouds.local import machine_spec
 from kubewright.clouds.protocol import Launch
-from kubewright.lifecycle import apply
+from kubewright.lifecycle import convergence
 
 PODS = "/etc/static-pods"
 _ALONE = [
@@ -37,5 +37,5 @@ def _bring_up(cluster, *_):
 
 
 if __name__ == "__main__":
-    machine_spec.machine_config, apply.bring_up = _config, _bring_up
+    machine_spec.machine_config, convergence.bring_up = _config, _bring_up
     sys.exit(main())

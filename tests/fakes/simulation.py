@@ -11,9 +11,9 @@ from kubewright.clock import finish
 from kubewright.clouds.protocol import Launch, Machine
 from kubewright.errors import TemporaryError
 from kubewright.lifecycle import etcd
-from kubewright.lifecycle.apply import bring_up
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.convergence import bring_up
 from kubewright.lifecycle.roll.options import RollOptions
 from kubewright.node.etcd import members
 from kubewright.node.labels import GROUP_LABEL

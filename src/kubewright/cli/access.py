@@ -1,6 +1,8 @@
 """`export kubeconfig` and `credential`."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -86,6 +88,15 @@ def merge_entry(paths: "Sequence[Path]", entry: "Entry", *, make_current: bool =
         fix = shlex.join(["chmod", "600", str(path)])
         warn(f"Other users can read the key in {path}. To stop that, run:\n  {fix}")
     return written
+
+
+@contextmanager
+def warning_of_kubeconfig() -> Iterator[None]:
+    """The cluster has been changed by now, so trouble with the kubeconfig is no failure."""
+    try:
+        yield
+    except (KubewrightError, OSError) as error:
+        warn(f"The kubeconfig was not updated. {error}")
 
 
 app = Verb("export", "Export a cluster's kubeconfig.")

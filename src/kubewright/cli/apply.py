@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import typer
 
 from kubewright.cli import options
-from kubewright.cli.access import merge_entry
+from kubewright.cli.access import merge_entry, warning_of_kubeconfig
 from kubewright.cli.invocation import Invocation, invocation
-from kubewright.cli.output import note, say, warn
+from kubewright.cli.output import note, say
 from kubewright.cli.parsing import Verb
 from kubewright.errors import KubewrightError
 
@@ -150,8 +150,7 @@ def carry_out(
     takes_over: bool = False,
 ) -> None:
     from kubewright.cli.preview import show_preview
-    from kubewright.lifecycle.apply import apply
-    from kubewright.lifecycle.cluster import Cluster
+    from kubewright.lifecycle.apply import apply, is_ready
     from kubewright.lifecycle.roll.options import RollOptions
 
     with run.working() as context:
@@ -169,8 +168,7 @@ def carry_out(
         show_preview(applied, form, "")
     left = 0 if rolls else _replaces(applied)
     count = len(applied.changes) - left
-    built = None if waits else Cluster.built(context, name)
-    if not built or (not cloud_only if built.is_managed else not built.fleet.launches_itself):
+    if is_ready(context, name, waits=waits, cloud_only=cloud_only):
         tell(f"The cluster {name} is ready, after {count or 'no'} change{'s' * (count != 1)}.")
     else:
         _tell_what_is_left(run, tell, applied)
@@ -186,7 +184,7 @@ def carry_out(
 def _tell_what_is_left(run: Invocation, tell: Callable[[str], None], plan: "Plan") -> None:
     command = run.command("validate", "cluster", plan.cluster, "--wait", "15m")
     tell(f"The resources of {plan.cluster} are in place. To wait for its machines:\n  {command}")
-    if any(change.service not in ("", "kubewright.add-ons") for change in plan.changes):
+    if any(change.service for change in plan.changes):
         command = run.command("reconcile", "cluster", plan.cluster, "--yes")
         tell(f"Its services are not applied yet. To apply them:\n  {command}")
 
@@ -213,12 +211,10 @@ def _merge_kubeconfig(run: Invocation, name: str, flags: KubeconfigFlags) -> str
     from kubewright.pki.kubeconfig_file import kubeconfig_paths
 
     paths = kubeconfig_paths(None)
-    try:
+    with warning_of_kubeconfig():
         login = flags.admin or flags.user or access.login_in_use(paths, name)
         return str(merge_entry(paths, access.entry(run.context(), name, login)))
-    except (KubewrightError, OSError) as error:
-        warn(f"The kubeconfig was not updated. {error}")
-        return None
+    return None
 
 
 app = Verb("update", "Make a cluster match its stored spec.")

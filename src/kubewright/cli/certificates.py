@@ -5,11 +5,10 @@ from typing import Annotated, Literal
 import typer
 
 from kubewright.cli import options
-from kubewright.cli.access import merge_entry
+from kubewright.cli.access import merge_entry, warning_of_kubeconfig
 from kubewright.cli.invocation import Invocation, invocation
-from kubewright.cli.output import say, warn
+from kubewright.cli.output import say
 from kubewright.cli.parsing import Verb
-from kubewright.errors import KubewrightError
 
 _STAGES = {
     "trust": "new authorities are trusted beside the old. Then export each kubeconfig again.",
@@ -53,14 +52,12 @@ def _update_kubeconfig(run: Invocation, name: str) -> None:
     from kubewright.pki.kubeconfig_file import kubeconfig_paths
 
     paths = kubeconfig_paths(None)
-    try:
+    with warning_of_kubeconfig():
         if server := access.server_in_use(paths, access.identify(run.context(), name)):
             login = access.login_in_use(paths, name)
             merge_entry(
                 paths, access.entry(run.context(), name, login, server=server), make_current=False
             )
-    except (KubewrightError, OSError) as error:
-        warn(f"The kubeconfig was not updated. {error}")
 
 
 app = Verb("rotate", "Replace a cluster's keys.")

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from kubewright.cli import options
+from kubewright.cli.access import warning_of_kubeconfig
 from kubewright.cli.invocation import invocation
-from kubewright.cli.output import say, warn
+from kubewright.cli.output import say
 from kubewright.cli.parsing import Verb
 from kubewright.cli.roll import delete_instance
-from kubewright.errors import KubewrightError
 
 
 def delete_cluster(
@@ -48,11 +48,9 @@ def delete_cluster(
     say(f"{'Unregistered' if unregister else 'Deleted'} the cluster {name}.")
     if keep_backups:
         say(f"Its backups and keys stay in {run.context().state.cluster(name).url}.")
-    try:
+    with warning_of_kubeconfig():
         for path in access.forget(kubeconfig_paths(None), identity):
             say(f"Removed its entry from {path}.")
-    except (KubewrightError, OSError) as error:
-        warn(f"The kubeconfig was not updated. {error}")
 
 
 def delete_group(ctx: typer.Context, group: options.Group, yes: options.Yes = False) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import cached_property
 
 from kubewright.clouds.managed.cloud import ManagedCloud
@@ -12,15 +11,15 @@ from kubewright.clouds.protocol import Cloud, Fleet, Machine, Pins
 from kubewright.clouds.registry import cloud_class
 from kubewright.errors import KubewrightError
 from kubewright.graph.plan import Change
-from kubewright.kube.client import Client, Object, tls_context
+from kubewright.kube.client import Client, Object
 from kubewright.lifecycle import renderings
-from kubewright.lifecycle.access import built_record, no_keys, plugin_user
+from kubewright.lifecycle.access import built_record, no_keys
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.login import KeyringLogin
 from kubewright.lifecycle.managed.login import Login
 from kubewright.lifecycle.records import NEXT, built_manifest, checked, version
-from kubewright.pki.certificates import KeyPair, Subject, issue
-from kubewright.pki.keyring import Authority, Keyring
-from kubewright.pki.kubeconfig import Entry, as_document, embedded_user
+from kubewright.pki.keyring import Keyring
+from kubewright.pki.kubeconfig import as_document
 from kubewright.services.helm import Helm
 from kubewright.services.rbac import access
 from kubewright.services.rendering import ADD_ONS, Rendering, Unit
@@ -38,9 +37,6 @@ APPLYING = "applying"
 """The pin that is set until an apply has finished. While the API starts, nothing else shows it."""
 CLEARING = "clearing"
 """The pin that is set while a restore has yet to remove the machines from before it."""
-
-# The engine creates the role bindings, so it cannot depend on one. Its key is never stored.
-_ENGINE = Subject("kubewright", ("system:masters",))
 
 
 @dataclass(frozen=True)
@@ -158,19 +154,17 @@ class Cluster:
         return Keyring.from_json(content)
 
     @cached_property
-    def _login(self) -> KeyPair:
-        signer, now = self.keyring.signer(Authority.KUBERNETES), self.context.clock.now()
-        return issue(signer, _ENGINE, now=now, lifetime=timedelta(days=1))
+    def _login(self) -> Login | KeyringLogin:
+        if self.is_managed:
+            return self.cloud_login
+        # Until a changed address has been applied, the API is still at the recorded one.
+        endpoint = (self.record.pins if self.record else self.pins)["endpoint"]
+        keyring, now = self.keyring, self.context.clock.now()
+        return KeyringLogin(keyring, endpoint or self.cloud.endpoint(), now)
 
     @cached_property
     def client(self) -> Client:
-        if self.is_managed:
-            return self.cloud_login.client()
-        pair, trusted = self._login, self.keyring.trusted(Authority.KUBERNETES)
-        # Until a changed address has been applied, the API is still at the recorded one.
-        endpoint = (self.record.pins if self.record else self.pins)["endpoint"]
-        endpoint = endpoint or self.cloud.endpoint()
-        return Client(endpoint, tls_context(trusted, pair.certificate, pair.key))
+        return self._login.client()
 
     def add_ons(self) -> list[Object]:
         return [] if self.is_managed else access() + self.cloud.add_ons()
@@ -182,24 +176,11 @@ class Cluster:
             given = self.rendered and self.rendered[name]
             rendering = given or renderings.stored(self.store, self.record, name)
             units.append(Unit(name, services[name], rendering))
-        kubeconfig = self._kubeconfig() if running and with_services else None
+        kubeconfig = None
+        if running and with_services:
+            kubeconfig = as_document(self._login.entry(self.context.state.url, self.manifest.name))
         helm = Helm(self.context.listener, self.context.clock, kubeconfig)
         return Site(units, helm, self.kubernetes)
-
-    def _kubeconfig(self) -> Object:
-        if self.is_managed:
-            found, name, held = (
-                self.cloud_login.connection,
-                self.manifest.name,
-                self.cloud_login.credential(),
-            )
-            # A token may end before the last chart is installed.
-            user = plugin_user(self.context.state.url, name) if held.token else embedded_user(held)
-            return as_document(Entry(name, found.server, found.authority, user))
-        trusted = self.keyring.trusted(Authority.KUBERNETES)
-        return as_document(
-            Entry(self.manifest.name, self.client.server, trusted, embedded_user(self._login))
-        )
 
     def pace(self, group: str) -> RollingUpdate:
         own, shared = self.manifest.groups.get(group), self.manifest.cluster.rolling_update

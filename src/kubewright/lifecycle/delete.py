@@ -18,9 +18,9 @@ from kubewright.kube.volumes import retained_volumes
 from kubewright.lifecycle import backups
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.machine_changes import removal
 from kubewright.lifecycle.managed import changes as managed
 from kubewright.lifecycle.parts import without_group
-from kubewright.lifecycle.plan import removal
 from kubewright.lifecycle.records import checked, is_protected, stored_manifest
 from kubewright.lifecycle.roll.options import RollOptions
 from kubewright.lifecycle.roll.steps import Steps

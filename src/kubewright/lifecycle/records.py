@@ -40,16 +40,11 @@ def checked(
     manifest = build(documents, pinned_version=pinned, complete=complete)
     problems = cloud_class(manifest.cluster.cloud_provider).problems(manifest)
     if record and record.built:
-        built = built_manifest(record)
-        problems += check_edit(built, manifest)
-    # A managed cloud moves on by itself, so there the version is checked against what runs.
-    if (
-        record
-        and record.built
-        and not record.is_managed
-        and manifest.cluster.cloud_provider not in MANAGED
-    ):
-        problems += check_upgrade(manifest, record.pins["kubernetes"], version(manifest, record))
+        problems += check_edit(built_manifest(record), manifest)
+        # A managed cloud moves on by itself, so there the version is checked against what runs.
+        if {record.cloud, manifest.cluster.cloud_provider}.isdisjoint(MANAGED):
+            running = record.pins["kubernetes"]
+            problems += check_upgrade(manifest, running, version(manifest, record))
     if problems:
         raise InvalidInput(problems)
     return manifest

@@ -13,11 +13,11 @@ from kubewright.errors import KubewrightError
 from kubewright.events import Notice
 from kubewright.graph.plan import Action, Change, Difference, Disruption, Plan
 from kubewright.lifecycle import etcd
-from kubewright.lifecycle.apply import converge
 from kubewright.lifecycle.backups import back_up, find_backup, stored
 from kubewright.lifecycle.cluster import CLEARING, Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.plan import counted
+from kubewright.lifecycle.convergence import converge
+from kubewright.lifecycle.machine_changes import counted
 from kubewright.lifecycle.roll.options import RollOptions
 from kubewright.node.etcd import members
 from kubewright.spec.versions import minor

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from kubewright.errors import KubewrightError, NotFound
 from kubewright.graph.plan import Plan
-from kubewright.lifecycle.apply import converge
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.convergence import converge
 from kubewright.lifecycle.plan import plan_machines
 from kubewright.lifecycle.records import NEXT
 from kubewright.lifecycle.roll.options import RollOptions

@@ -9,9 +9,10 @@ from typing import Literal, get_args
 from kubewright.clock import Task, finish
 from kubewright.events import Notice
 from kubewright.kube.drain import evict_all, is_static, pods_on
-from kubewright.lifecycle.apply import converge, publish_keys
+from kubewright.lifecycle.apply import publish_keys
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.convergence import converge
 from kubewright.lifecycle.roll.options import RollOptions
 from kubewright.lifecycle.waits import Waits
 from kubewright.node.etcd import members

@@ -35,7 +35,7 @@ def render(manifest: Manifest, name: str, platform: Platform, extra: Parts) -> M
 
     files = {file.path: file for file in parts.files}
     for asset in (*cluster.file_assets, *group.file_assets):
-        if not asset.roles or group.role in asset.roles:
+        if asset.applies_to(group.role):
             content = base64.b64encode(asset.data).decode()
             files[asset.path] = File(asset.path, content, int(asset.mode, 8), is_base64=True)
 

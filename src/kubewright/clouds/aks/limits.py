@@ -7,23 +7,17 @@ from collections.abc import Iterator, Mapping
 
 from kubewright.clouds.aks import system
 from kubewright.clouds.aks.forms import RESERVED
-from kubewright.errors import FieldPath, Problem
+from kubewright.clouds.managed.faults import Fault, as_problems
+from kubewright.errors import Problem
 from kubewright.spec.cluster import ClusterSpec
 from kubewright.spec.group import InstanceGroupSpec
 from kubewright.spec.manifest import Manifest
 
 _MOST_NODES, _LARGEST_DISK, _MOST_TAGS = 1000, 2048, 50
-_Fault = tuple[FieldPath, str, str]
 
 
 def problems(manifest: Manifest) -> list[Problem]:
-    faults: dict[str | None, Iterator[_Fault]] = {None: _of_cluster(manifest.cluster)}
-    faults |= {name: _of_group(group) for name, group in manifest.groups.items()}
-    found = [
-        manifest.problem(message, fix, path=("spec", *path), group=name)
-        for name, each in faults.items()
-        for path, message, fix in each
-    ]
+    found = as_problems(manifest, _of_cluster(manifest.cluster), _of_group)
     # A cluster's groups may be stored after it, one by one.
     if manifest.groups and not system.system_group(manifest):
         message = "has no group that can be the System pool, which AKS needs"
@@ -31,7 +25,7 @@ def problems(manifest: Manifest) -> list[Problem]:
     return found
 
 
-def _of_cluster(spec: ClusterSpec) -> Iterator[_Fault]:
+def _of_cluster(spec: ClusterSpec) -> Iterator[Fault]:
     own = spec.aks
     if not re.fullmatch(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", own.subscription_id or ""):
         yield ("aks", "subscriptionID"), "is not a UUID", "Give the id from `az account show`."
@@ -47,7 +41,7 @@ def _of_cluster(spec: ClusterSpec) -> Iterator[_Fault]:
     yield from _of_tags(spec.cloud_labels)
 
 
-def _of_group(spec: InstanceGroupSpec) -> Iterator[_Fault]:
+def _of_group(spec: InstanceGroupSpec) -> Iterator[Fault]:
     if spec.maximum > _MOST_NODES:
         yield ("maxSize",), f"is more than {_MOST_NODES}", "Split the group."
     if (spec.root_volume_size or 0) > _LARGEST_DISK:
@@ -65,7 +59,7 @@ def _of_group(spec: InstanceGroupSpec) -> Iterator[_Fault]:
     yield from _of_tags(spec.cloud_labels)
 
 
-def _of_tags(tags: Mapping[str, str]) -> Iterator[_Fault]:
+def _of_tags(tags: Mapping[str, str]) -> Iterator[Fault]:
     if len(tags) > _MOST_TAGS:
         yield ("cloudLabels",), f"has more than {_MOST_TAGS} tags", "Remove some."
     for key, value in tags.items():

@@ -67,7 +67,7 @@ class AwsFleet(Fleet):
     def bastions(self) -> list[Machine]:
         if not self._plan.groups(Role.BASTION):
             return []
-        return self._staying(self._instances(tag_key="k8s.io/role/bastion"))
+        return self._staying(self._instances(tag_key=marks.BASTION))
 
     def config_of(self, machine: Machine) -> MachineConfig:
         digest, _, held_back = machine.digest.partition("@")
@@ -320,4 +320,4 @@ def _pair_up(machines: dict[str, Machine], group: Raw) -> None:
 
 
 def _is_bastion(instance: Raw) -> bool:
-    return "k8s.io/role/bastion" in tags_of(instance)
+    return marks.BASTION in tags_of(instance)

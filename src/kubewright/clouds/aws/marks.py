@@ -10,7 +10,7 @@ from kubewright.clouds.aws.api import Aws, Raw, where
 CLUSTER_ID = "kubewright/cluster-id"
 RESOURCE = "kubewright/resource"
 GROUP = "kops.k8s.io/instancegroup"
-CONTROL_PLANE = "k8s.io/role/control-plane"
+CONTROL_PLANE, BASTION = "k8s.io/role/control-plane", "k8s.io/role/bastion"
 # On etcd's volumes.
 MEMBER, ETCD = "kubewright/member", "kubewright/etcd"
 # On instances.

@@ -287,9 +287,7 @@ class Resolver:
         if key not in self._pins:
             try:
                 self._pins[key] = look()
-            except Invalid as error:
-                self._report(error.message, error.fix, path, group)
-            except AwsError as error:
+            except (Invalid, AwsError) as error:
                 self._report(error.message, error.fix, path, group)
         return self._pins.get(key)
 

@@ -11,6 +11,7 @@ from kubewright.clouds.aws.blueprint import region
 from kubewright.clouds.aws.drivers.base import Estate
 from kubewright.clouds.eks.parts import has_entries
 from kubewright.clouds.eks.surroundings import PUBLIC_ADDRESSES
+from kubewright.clouds.managed.faults import Fault, as_problems
 from kubewright.errors import FieldPath, Problem
 from kubewright.graph.plan import Action, Change
 from kubewright.spec.checks.draft import repeats
@@ -24,17 +25,14 @@ _LONGEST_KEY = 63
 # The network's resources have up to 8 of our own, and AWS takes 50.
 _MOST_LABELS = 42
 _TWO_ZONES = "must be in at least two zones on EKS", "Add one in another zone."
-_Faults = Iterator[tuple[FieldPath, str, str]]
+_Faults = Iterator[Fault]
 
 
 def problems(manifest: Manifest) -> Iterator[Problem]:
     """These ask AWS nothing."""
     spec = manifest.cluster
-    for path, message, fix in (*_network(manifest), *_parts(spec)):
-        yield manifest.problem(message, fix, path=("spec", *path))
-    for name, group in manifest.groups.items():
-        for path, message, fix in _group(spec, group):
-            yield manifest.problem(message, fix, path=("spec", *path), group=name)
+    own = (*_network(manifest), *_parts(spec))
+    yield from as_problems(manifest, own, lambda group: _group(spec, group))
 
 
 def obstacles(estate: Estate, changes: Sequence[Change], cluster: Raw | None) -> list[Problem]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kubewright.clouds.aws.api import Raw
 from kubewright.clouds.managed.model import Setting, Settings
-from kubewright.clouds.managed.settings import at, taint_text
+from kubewright.clouds.managed.settings import EFFECTS, at, taint_text, truthy
 from kubewright.spec.labels import parse_taint
 
 ADD_ONS, ACCESS, NODE_ROLE = "eks.addOns", "eks.accessEntries", "eks.nodeRoleARN"
@@ -33,11 +33,6 @@ POOL = {
     "cloudLabels": Setting({}),
 }
 _ANYWHERE = "0.0.0.0/0"
-_EFFECTS = {
-    "NoSchedule": "NO_SCHEDULE",
-    "NoExecute": "NO_EXECUTE",
-    "PreferNoSchedule": "PREFER_NO_SCHEDULE",
-}
 _IMAGES = {"amd64": "AL2023_x86_64_STANDARD", "arm64": "AL2023_ARM_64_STANDARD"}
 _RESERVED = ("aws:", "kubewright/", "kubernetes.io/cluster/")
 
@@ -77,7 +72,7 @@ def cluster_body(wanted: Settings, version: str | None, subnets: Sequence[object
         "upgradePolicy": support and {"supportType": support},
         "tags": wanted["cloudLabels"],
     }
-    return _given(body)
+    return truthy(body)
 
 
 def endpoints(wanted: Settings, has_private: bool = False) -> Raw:
@@ -94,7 +89,7 @@ def endpoints(wanted: Settings, has_private: bool = False) -> Raw:
 
 def pool_settings(raw: Raw, subnet_names: Mapping[str, str]) -> Settings:
     """A launch template, which only an imported pool has, hides the type and the disk."""
-    effects = {theirs: ours for ours, theirs in _EFFECTS.items()}
+    effects = {theirs: ours for ours, theirs in EFFECTS.items()}
     return {
         "machineType": next(iter(raw.get("instanceTypes") or ()), None),
         "minSize": raw["scalingConfig"]["minSize"],
@@ -124,7 +119,7 @@ def pool_body(settings: Settings, size: int, architecture: str, subnets: Sequenc
         "taints": _taints(settings["taints"]),
         "tags": settings["cloudLabels"],
     }
-    return _given(body)
+    return truthy(body)
 
 
 def pool_update(old: Settings, changes: Settings) -> Raw:
@@ -134,15 +129,15 @@ def pool_update(old: Settings, changes: Settings) -> Raw:
         size = {"desiredSize": changes["size"]} if "size" in changes else {}
         body["scalingConfig"] = _bounds(new) | size
     added, removed = delta(old["nodeLabels"], new["nodeLabels"])
-    body["labels"] = _given({"addOrUpdateLabels": added, "removeLabels": removed})
+    body["labels"] = truthy({"addOrUpdateLabels": added, "removeLabels": removed})
     before, after = _taints(old["taints"]), _taints(new["taints"])
     kept = {(each["key"], each["effect"]) for each in after}
     dropped = [each for each in before if (each["key"], each["effect"]) not in kept]
     fresh = [each for each in after if each not in before]
     # A key cannot be both added and removed at once, so what is left of it comes in the next call.
     dropped = [each for each in dropped if each["key"] not in {one["key"] for one in fresh}]
-    body["taints"] = _given({"addOrUpdateTaints": fresh, "removeTaints": dropped})
-    return _given(body)
+    body["taints"] = truthy({"addOrUpdateTaints": fresh, "removeTaints": dropped})
+    return truthy(body)
 
 
 def labels(raw: Raw) -> dict[str, str]:
@@ -165,10 +160,6 @@ def _bounds(settings: Settings) -> Raw:
 
 def _taints(texts: Iterable[str]) -> list[Raw]:
     return [
-        _given({"key": key, "value": value, "effect": _EFFECTS[effect]})
+        truthy({"key": key, "value": value, "effect": EFFECTS[effect]})
         for key, value, effect in map(parse_taint, texts)
     ]
-
-
-def _given(values: Raw) -> Raw:
-    return {key: value for key, value in values.items() if value}

@@ -9,7 +9,7 @@ from google.cloud.container_v1 import Cluster, NodePool
 
 from kubewright.clouds.gke import sizes
 from kubewright.clouds.managed.model import ZONAL_POOL, LivePool, Pool, Setting, Settings, Status
-from kubewright.clouds.managed.settings import canonical, nested, taint_text
+from kubewright.clouds.managed.settings import EFFECTS, canonical, nested, taint_text
 from kubewright.node.labels import GROUP_LABEL
 from kubewright.spec.labels import parse_taint
 
@@ -43,11 +43,6 @@ _NODE_KEYS = {
     "spot": "spot",
     "nodeLabels": "labels",
     "cloudLabels": "resource_labels",
-}
-_EFFECTS = {
-    "NoSchedule": "NO_SCHEDULE",
-    "PreferNoSchedule": "PREFER_NO_SCHEDULE",
-    "NoExecute": "NO_EXECUTE",
 }
 # gcloud's defaults. The API's own would not let a node pull from the project's registry.
 _SCOPES = [
@@ -150,7 +145,7 @@ def live_pool(raw: NodePool, groups: Sequence[Raw]) -> LivePool:
         least, most = scaling.total_min_node_count, scaling.total_max_node_count
     else:
         least, most = scaling.min_node_count * zones, scaling.max_node_count * zones
-    effects = {theirs: ours for ours, theirs in _EFFECTS.items()}
+    effects = {theirs: ours for ours, theirs in EFFECTS.items()}
     found = {ours: getattr(config, theirs) for ours, theirs in _NODE_KEYS.items()} | {
         "minSize": least,
         "maxSize": most,
@@ -194,7 +189,7 @@ def autoscaling(least: int, most: int) -> Raw:
 
 
 def taints(texts: Sequence[str]) -> list[Raw]:
-    return [each._asdict() | {"effect": _EFFECTS[each.effect]} for each in map(parse_taint, texts)]
+    return [each._asdict() | {"effect": EFFECTS[each.effect]} for each in map(parse_taint, texts)]
 
 
 def with_googles(labels: Mapping[str, str], present: Mapping[str, str]) -> Raw:

@@ -7,27 +7,21 @@ from collections.abc import Iterator, Mapping
 
 from kubewright.clouds.gke.forms import RESERVED
 from kubewright.clouds.gke.sizes import region_of
-from kubewright.errors import FieldPath, Problem
+from kubewright.clouds.managed.faults import Fault, as_problems
+from kubewright.errors import Problem
 from kubewright.spec.cluster import ClusterSpec
 from kubewright.spec.group import InstanceGroupSpec
 from kubewright.spec.manifest import Manifest
 
 _SMALLEST_DISK = 10
-_Fault = tuple[FieldPath, str, str]
 
 
 def problems(manifest: Manifest) -> list[Problem]:
     region = region_of(str(manifest.cluster.region))
-    faults: dict[str | None, Iterator[_Fault]] = {None: _of_cluster(manifest.cluster)}
-    faults |= {name: _of_group(group, region) for name, group in manifest.groups.items()}
-    return [
-        manifest.problem(message, fix, path=("spec", *path), group=group)
-        for group, found in faults.items()
-        for path, message, fix in found
-    ]
+    return as_problems(manifest, _of_cluster(manifest.cluster), lambda one: _of_group(one, region))
 
 
-def _of_cluster(cluster: ClusterSpec) -> Iterator[_Fault]:
+def _of_cluster(cluster: ClusterSpec) -> Iterator[Fault]:
     yield from _of_labels(cluster.cloud_labels)
     if cluster.workload_identity and str(cluster.project).isdigit():
         yield ("project",), "cannot be a number, with workloadIdentity", "Give the project's id."
@@ -39,7 +33,7 @@ def _of_cluster(cluster: ClusterSpec) -> Iterator[_Fault]:
             yield at, "cannot be everybody, with privateEndpoint", "Give private ranges, or none."
 
 
-def _of_group(group: InstanceGroupSpec, region: str) -> Iterator[_Fault]:
+def _of_group(group: InstanceGroupSpec, region: str) -> Iterator[Fault]:
     yield from _of_labels(group.cloud_labels)
     if (group.root_volume_size or _SMALLEST_DISK) < _SMALLEST_DISK:
         yield ("rootVolumeSize",), "is too small for GKE", f"Use {_SMALLEST_DISK} or more."
@@ -50,7 +44,7 @@ def _of_group(group: InstanceGroupSpec, region: str) -> Iterator[_Fault]:
             yield ("zones", index), f"{zone} is named twice", "Remove one."
 
 
-def _of_labels(labels: Mapping[str, str]) -> Iterator[_Fault]:
+def _of_labels(labels: Mapping[str, str]) -> Iterator[Fault]:
     for key, value in labels.items():
         at = ("cloudLabels", key)
         fits = (re.fullmatch(r"[-\w]{0,63}", t) and t == t.lower() for t in (key, value))

@@ -16,11 +16,17 @@ from kubewright.spec.section import Section
 
 _SHARED = ("cloudLabels", "nodeLabels", "taints")
 """The cloud and its policies add to these, and what they add is left alone."""
+EFFECTS = {
+    "NoSchedule": "NO_SCHEDULE",
+    "PreferNoSchedule": "PREFER_NO_SCHEDULE",
+    "NoExecute": "NO_EXECUTE",
+}
+"""As both EKS and GKE spell them."""
 
 
 def wanted(spec: Section, known: Mapping[str, Setting]) -> Settings:
-    given = spec.dump()
-    found = {path: at(given, path) for path in known}
+    written = spec.dump()
+    found = {path: at(written, path) for path in known}
     # An empty list of zones leaves them to the cloud, as none does.
     found = {
         path: None if value == [] and known[path].fixed else value for path, value in found.items()
@@ -36,6 +42,10 @@ def of_group(group: InstanceGroupSpec, known: Mapping[str, Setting]) -> Settings
 def at(data: Any, path: str) -> Any:
     """What is at a dotted path, or None."""
     return reduce(lambda inner, key: (inner or {}).get(key), path.split("."), data)
+
+
+def truthy(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
 
 
 def nested(settings: Settings) -> dict[str, Any]:

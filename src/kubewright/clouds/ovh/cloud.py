@@ -20,14 +20,13 @@ from kubewright.clouds.managed.model import (
     Settings,
 )
 from kubewright.clouds.managed.names import Naming, Rule
-from kubewright.clouds.ovh import forms, terraform
+from kubewright.clouds.ovh import forms, limits, terraform
 from kubewright.clouds.ovh.api import Api
 from kubewright.codegen.module import Module
 from kubewright.errors import Conflict, KubewrightError, NotFound, Problem
 from kubewright.pki.kubeconfig import Credential
 from kubewright.spec.manifest import Manifest
 
-_MOST_NODES, _MOST_APART = 100, 5
 _PLUGINS = "ovh.admissionPlugins."
 
 
@@ -41,30 +40,7 @@ class OvhCloud(ManagedCloud):
 
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
-        found, own = super().problems(manifest), manifest.cluster.ovh
-        for key in sorted(
-            {"nodesSubnetID", "loadBalancersSubnetID", "routing"} & own.dump().keys()
-        ):
-            if not own.private_network_id:
-                at = ("spec", "ovh", key)
-                found.append(manifest.problem("needs privateNetworkID", "Add that.", path=at))
-        for name, group in manifest.groups.items():
-            most = _MOST_APART if group.anti_affinity else _MOST_NODES
-            if group.maximum > most:
-                message = f"is more than {most}" + ", with antiAffinity" * group.anti_affinity
-                found.append(
-                    manifest.problem(
-                        message, "Split the group.", path=("spec", "maxSize"), group=name
-                    )
-                )
-            if len(group.zones) > 1:
-                fix = "Make a group for each zone."
-                found.append(
-                    manifest.problem(
-                        "must be one zone on OVHcloud", fix, path=("spec", "zones"), group=name
-                    )
-                )
-        return found
+        return super().problems(manifest) + limits.problems(manifest)
 
     def canonical(self, path: str, value: Any) -> Any:
         if path in ("region", "machineType") or path.endswith("ID"):

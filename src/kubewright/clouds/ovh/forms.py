@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from kubewright.clouds.managed.model import LivePool, Setting, Settings, Status
-from kubewright.clouds.managed.settings import at, nested, taint_text
+from kubewright.clouds.managed.settings import at, nested, taint_text, truthy
 from kubewright.spec.labels import parse_taint
 
 Raw = dict[str, Any]
@@ -67,7 +67,7 @@ def status(raw: Raw) -> Status:
 def cluster_settings(raw: Raw, ranges: list[str], oidc: Raw | None) -> Settings:
     found = {path: at(raw, key) for path, key in _CLUSTER_KEYS.items()}
     routing = raw.get("privateNetworkConfiguration") or {}
-    found["ovh.routing"] = _given(
+    found["ovh.routing"] = truthy(
         {
             "asDefault": routing.get("privateNetworkRoutingAsDefault"),
             "gateway": routing.get("defaultVrackGateway"),
@@ -75,7 +75,7 @@ def cluster_settings(raw: Raw, ranges: list[str], oidc: Raw | None) -> Settings:
     )
     provider = {ours: (oidc or {}).get(theirs) for ours, theirs in _OIDC_KEYS.items()}
     provider["groupsClaim"] = next(iter(provider["groupsClaim"] or ()), None)
-    return found | {"kubernetesApiAccess": ranges, "ovh.oidc": _given(provider)}
+    return found | {"kubernetesApiAccess": ranges, "ovh.oidc": truthy(provider)}
 
 
 def cluster_body(wanted: Settings) -> Raw:
@@ -128,7 +128,3 @@ def template(settings: Settings, present: Raw) -> Raw:
     taints = [parse_taint(each)._asdict() for each in settings["taints"]]
     spec = {"taints": taints, "unschedulable": bool(at(present, "spec.unschedulable"))}
     return {"metadata": metadata, "spec": spec}
-
-
-def _given(values: Raw) -> Raw:
-    return {key: value for key, value in values.items() if value}

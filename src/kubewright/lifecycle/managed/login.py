@@ -10,7 +10,8 @@ from kubewright.clouds.managed.model import Connection
 from kubewright.clouds.managed.survey import patiently, survey
 from kubewright.errors import NotFound
 from kubewright.kube.client import Client, tls_context
-from kubewright.pki.kubeconfig import RENEWAL_MARGIN, Credential
+from kubewright.lifecycle.access import plugin_user
+from kubewright.pki.kubeconfig import RENEWAL_MARGIN, Credential, Entry, embedded_user
 from kubewright.store.cluster import ClusterStore
 
 
@@ -43,3 +44,9 @@ class Login:
         found, first = self.connection, self.credential()
         tls = tls_context(found.authority, first.certificate, first.key)
         return Client(found.server, tls, lambda: self.credential().token)
+
+    def entry(self, state_url: str, name: str) -> Entry:
+        """For Helm. A token may end before the last chart is installed, so it gets the plugin."""
+        found, held = self.connection, self.credential()
+        user = plugin_user(state_url, name) if held.token else embedded_user(held)
+        return Entry(name, found.server, found.authority, user)

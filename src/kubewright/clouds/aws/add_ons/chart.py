@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from kubewright.clouds.aws import marks
 from kubewright.spec.cluster import ClusterSpec
 
 Values = dict[str, Any]
 Statement = dict[str, Any]
 
 CLUSTER_TAG = "KubernetesCluster"
-MADE_FOR_TAG = "kubewright/made-for"
+MADE_FOR_TAG = marks.MADE_FOR
 SYSTEM = "kube-system"
 
 

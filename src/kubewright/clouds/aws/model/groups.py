@@ -21,7 +21,7 @@ from kubewright.spec.labels import parse_taint
 _ROLE_TAGS = {
     Role.CONTROL_PLANE: {marks.CONTROL_PLANE: "1", "k8s.io/role/master": "1"},
     Role.NODE: {"k8s.io/role/node": "1"},
-    Role.BASTION: {"k8s.io/role/bastion": "1"},
+    Role.BASTION: {marks.BASTION: "1"},
 }
 _AUTOSCALER = "k8s.io/cluster-autoscaler"
 
