@@ -12,8 +12,9 @@ test: lint programs
 test-clusters:
 	$(OFFLINE) $(BIN)/pytest --durations=5 tests/e2e
 
+# The clusters take longest, so they get the processor first, and this fills their pauses.
 test-rest:
-	$(OFFLINE) $(BIN)/pytest --durations=5 --ignore=tests/e2e
+	nice -n 5 $(OFFLINE) $(BIN)/pytest --durations=5 --ignore=tests/e2e
 
 # It needs real root, for loop devices and systemd.
 test-boot: programs
