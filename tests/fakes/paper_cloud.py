@@ -3,23 +3,26 @@
 It lets the provider be tried on many configurations. tests/e2e has the real thing.
 """
 
+from unittest.mock import patch
+
 from tests.fakes.altered import run_altered
 
 
 def build_nothing():
     from kubewright.clouds.local.cloud import LocalCloud
     from kubewright.graph.plan import Plan
-    from kubewright.lifecycle import apply, plan
+    from kubewright.lifecycle import apply, convergence, plan
 
     def plan_of_the_spec(cluster, **options):
         stored = cluster.record.documents if cluster.record else []
         changes = plan.spec_changes(stored, cluster.manifest.documents())
         return Plan(cluster.manifest.name, tuple(changes))
 
-    LocalCloud.prepare = lambda self: None
-    apply.converge = lambda cluster, *arguments: cluster
-    apply.apply_services = lambda *arguments: (pause for pause in ())
-    apply.plan_cluster = plan.plan_cluster = plan_of_the_spec
+    # A plain assignment to a name that has moved would succeed, and real clusters would start.
+    patch.object(LocalCloud, "prepare", lambda self: None).start()
+    patch.object(convergence, "deliver", lambda *arguments: None).start()
+    patch.object(apply, "plan_cluster", plan_of_the_spec).start()
+    patch.object(plan, "plan_cluster", plan_of_the_spec).start()
 
 
 if __name__ == "__main__":

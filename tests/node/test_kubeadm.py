@@ -107,7 +107,7 @@ def ours(monkeypatch):
         found["super-admin"] = certificate
         return tls_context(authority, certificate, key)
 
-    monkeypatch.setattr("kubewright.lifecycle.cluster.tls_context", keeping_certificate)
+    monkeypatch.setattr("kubewright.lifecycle.login.tls_context", keeping_certificate)
     assert Cluster(context, store, record, spec, record.pins).client
     return found, files[f"{PKI}/sa.pub"]
 
