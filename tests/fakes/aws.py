@@ -45,7 +45,7 @@ def is_write(call):
 class Moto:
     """`interfere(call)` may give a fault, as (status, code, whether the call takes effect)."""
 
-    def __init__(self, host="127.0.0.1"):
+    def __init__(self, host="127.0.0.1", handler=None):
         mend()
         self.consoles, self.callers = CONSOLES, set()
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -53,7 +53,7 @@ class Moto:
         # moto's state is not safe to use from two threads.
         self.mutex = threading.RLock()
         self._application = DomainDispatcherApplication(create_backend_app)
-        self._server = make_server(host, 0, self._serve, threaded=True)
+        self._server = make_server(host, 0, self._serve, threaded=True, request_handler=handler)
         self.url = f"http://{host}:{self._server.port}"
         self.environment = {
             "AWS_ENDPOINT_URL": self.url,

@@ -5,11 +5,12 @@ import pytest
 from tests.cli.conftest import kw  # noqa: F401
 from tests.clouds.aws.policies import allows, documented_policy
 from tests.fakes.aws import Moto
+from tests.fakes.keep_alive import KeepAlive
 
 
 @pytest.fixture(scope="session")
 def moto_server():
-    server = Moto()
+    server = Moto(handler=KeepAlive)
     yield server
     server.close()
 

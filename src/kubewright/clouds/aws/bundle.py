@@ -48,6 +48,7 @@ def bundle() -> bytes:
     return result.getvalue()
 
 
+@cache
 def bundle_digest() -> str:
     return hashlib.sha256(bundle()).hexdigest()
 
