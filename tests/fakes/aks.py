@@ -221,7 +221,8 @@ class Aks(StandIn):
         usual = {"sku": {"name": "Base", "tier": "Free"}, "eTag": uuid.uuid4().hex}
         self.cluster = usual | body | {"name": name, "id": f"{known}/managedClusters/{name}"}
         self.history.append(("create cluster", name))
-        error = self._next_failure
+        error = self._failure if self.fails_next_pool or self.fails_next_cluster else None
+        self.fails_next_cluster = False
         for profile in profiles:
             self._put_pool(profile.pop("name"), profile)
         headers = self._begin(own, "Creating", error=error)
@@ -269,7 +270,7 @@ class Aks(StandIn):
             pool.setdefault("nodeTaints", []).append(f"{PRIORITY}=spot:NoSchedule")
         pool |= {"currentOrchestratorVersion": running, "nodeImageVersion": "AKSUbuntu-1"}
         self.pools[name] = pool | {"eTag": uuid.uuid4().hex}
-        error, self.fails_next_pool = self._next_failure, False
+        error, self.fails_next_pool = self._failure if self.fails_next_pool else None, False
         if not old:
             self._machineless.add(name)
             self.history.append(("create pool", name))
@@ -312,9 +313,8 @@ class Aks(StandIn):
         return {"Azure-AsyncOperation": self.url + path, "Retry-After": "600"}
 
     @property
-    def _next_failure(self):
-        error = {"code": self.failure_text, "message": "Insufficient regional vcpu quota left."}
-        return error if self.fails_next_pool else None
+    def _failure(self):
+        return {"code": self.failure_text, "message": "Insufficient regional vcpu quota left."}
 
     @property
     def _version(self):

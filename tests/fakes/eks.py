@@ -205,7 +205,11 @@ class Eks(Parts, StandIn):
         issuer = f"https://oidc.eks.{REGION}.amazonaws.com/id/{uuid.uuid4().hex.upper()}"
         ready = {"status": "ACTIVE", "endpoint": self.api[0]}
         ready["certificateAuthority"] = {"data": base64.b64encode(self.api[1].encode()).decode()}
-        self.later(lambda: self.cluster.update(ready, identity={"oidc": {"issuer": issuer}}))
+        ready["identity"] = {"oidc": {"issuer": issuer}}
+        fails, self.fails_next_cluster = self.fails_next_cluster, False
+        issue = {"code": "InternalFailure", "message": self.failure_text}
+        failed = {"status": "FAILED", "health": {"issues": [issue]}}
+        self.later(lambda: self.cluster.update(failed if fails else ready))
         self.admit_creator()
         self.history.append(("create cluster", body["name"]))
         return {"cluster": self.cluster}

@@ -302,7 +302,15 @@ class Gke(StandIn):
         self.history.append(("create cluster", cluster.name))
         first = gke.NodePool(name="default-pool", initial_node_count=cluster.initial_node_count)
         ends = [self._add_pool(pool) for pool in pools or [first]]
-        return self._operation(made, "PROVISIONING", lambda: max([end() or "" for end in ends]))
+        fails, self.fails_next_cluster = self.fails_next_cluster, False
+
+        def end():
+            words = max([each() or "" for each in ends])
+            if fails:
+                made.status, made.conditions = "ERROR", [{"message": self.failure_text}]
+            return self.failure_text if fails else words
+
+        return self._operation(made, "PROVISIONING", end)
 
     def _add_pool(self, pool):
         """Returns the end of its creation."""

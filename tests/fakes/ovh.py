@@ -155,7 +155,8 @@ class Ovh(StandIn):
     def _in_cluster(self, request, rest):
         if self.cluster["id"] in self._unlisted:
             raise refusal(404, "Cluster not found")
-        if self.is_write(request):
+        removes_a_wreck = request.method == "DELETE" and self.cluster["status"] == self.failure_text
+        if self.is_write(request) and not removes_a_wreck:
             self._check_idle()
         match request.method, rest:
             case "GET", [] | ["ipRestrictions"]:
@@ -163,6 +164,8 @@ class Ovh(StandIn):
             case "GET", ["openIdConnect"]:
                 return self.oidc or {"clientId": "", "issuerUrl": ""}
             case "POST", ["kubeconfig"]:
+                if self.cluster["status"] == self.failure_text:
+                    raise refusal(409, "Cluster is not ready")
                 return {"content": self._kubeconfig()}
             case _, ["nodepool", *known]:
                 return self._in_pools(request, *known)
@@ -212,7 +215,9 @@ class Ovh(StandIn):
         self.cluster["customization"] = {"apiServer": {"admissionPlugins": plugins}}
         self._set_version(body.get("version", DEFAULT_VERSION))
         self.history.append(("create cluster", body["name"]))
-        self._begin(self.cluster, lambda: None)
+        fails, self.fails_next_cluster = self.fails_next_cluster, False
+        end = {"status": self.failure_text} if fails else {}
+        self._begin(self.cluster, partial(self.cluster.update, end))
         return self.cluster
 
     def _create_pool(self, body):

@@ -53,14 +53,14 @@ class StandIn:
     credential_variables: tuple
     """Those of the environment without which there are no credentials."""
     failure_text: str
-    """What the cloud says of a pool that `fails_next_pool` has made fail."""
+    """What the cloud says of what `fails_next_pool` or `fails_next_cluster` has made fail."""
     latency = 6
 
     def __init__(self):
         self.history, self.writes, self.faults = [], [], []
         self.throttled = 0
         """How many of the next requests are refused for their rate."""
-        self.fails_next_pool = False
+        self.fails_next_pool = self.fails_next_cluster = False
         self.on_write = lambda request: None
         """Called once a write has taken effect, before it is answered."""
         self.api = ("https://127.0.0.1:1", AUTHORITY)

@@ -34,6 +34,10 @@ _PLUGIN = ["-P", "-m", "kubewright", "credential"]
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+")
 
 
+class NoAddress(KubewrightError):
+    """The control plane has failed, and its cloud does not say where it is."""
+
+
 @dataclass(frozen=True)
 class Identity:
     """What tells a cluster's kubeconfig entry from that of another cluster with its name."""
@@ -117,7 +121,7 @@ def identify(context: Context, name: str) -> Identity:
         from kubewright.lifecycle.cluster import Cluster
 
         # Terraform made the load balancer or the cluster, so nothing has stored its address.
-        with suppress(TemporaryError, NotFound):
+        with suppress(TemporaryError, NotFound, NoAddress):
             if (cluster := Cluster.built(context, name)).is_managed:
                 found = cluster.cloud_login.connection
                 return Identity(name, found.server, found.authority.encode())

@@ -168,6 +168,39 @@ def test_a_create_that_fails_midway_needs_no_import(cloud, kw, then):
     assert (len(events(cloud, "create cluster")), cloud.state()) == (1, None)
 
 
+def test_the_advice_on_a_control_plane_that_never_came_up_leads_to_a_cluster(cloud, kw):
+    write(cloud)
+    cloud.fails_next_cluster = True
+    first = kw.run(APPLY)
+    assert (first.code, cloud.failure_text in first.err) == (1, True)
+    assert cloud.failure_text in kw.run("apply -f c.yaml --cloudonly").err
+    if cloud.cloud == "aks":
+        assert "run the command again" in first.err
+    else:
+        written, second = len(cloud.writes), kw.run(APPLY)
+        assert (second.code, cloud.failure_text in second.err) == (1, True)
+        assert cloud.writes[written:] == []
+        for result in (first, second):
+            assert "kubewright delete cluster shop" in result.err
+        kw("delete cluster shop --yes")
+    apply(kw)
+    assert list(cloud.state()["pools"]) == ["pool"]
+
+
+@pytest.mark.parametrize("name", ["eks", "ovh"])
+def test_a_cluster_that_failed_to_get_an_address_is_planned_and_validated(stand_in_for, kw, name):
+    cloud = stand_in_for(name)
+    Path("ns.yaml").write_text("{apiVersion: v1, kind: Namespace, metadata: {name: web}}")
+    write(cloud, {"services": {"web": {"manifests": ["ns.yaml"]}}})
+    cloud.fails_next_cluster = True
+    assert kw.run(APPLY).code == 1
+    plan = kw.run("apply -f c.yaml")
+    assert (plan.code, cloud.failure_text in plan.err) == (0, True), plan.err
+    assert "Services were not compared" in plan.err
+    said = kw.run("validate cluster shop").err
+    assert ("is not ready" in said, said.count(cloud.failure_text)) == (True, 1)
+
+
 def test_a_killed_command_is_finished_by_the_next(cloud, kw):
     write(cloud, {"kubernetesVersion": "1.32"})
     kill_after(cloud, "create cluster")

@@ -64,6 +64,19 @@ def test_the_provider_builds_a_lost_cluster_again_at_another_address(stand_in_fo
     module.assert_plan_is_empty()
 
 
+@pytest.mark.programs
+def test_the_provider_replaces_a_control_plane_that_never_came_up(stand_in_for, kw, home):
+    user, cloud = wrapped(User(home), "quick_polls"), stand_in_for("eks")
+    user.environment |= cloud.environment
+    write(cloud)
+    module = Module(user, "terraform").write({"demo": {"manifest_path": "../../c.yaml"}})
+    cloud.fails_next_cluster = True
+    assert "the cluster has failed" in module.apply(code=1)
+    module.apply()
+    assert module.state()["host"] == cloud.api[0]
+    module.assert_plan_is_empty()
+
+
 def test_the_provider_reaches_a_cluster_that_generated_code_has_built(stand_in_for, kw):
     provider, call, cloud = Kubewright(), Call(threading.Event()), stand_in_for("ovh")
     provider.configure(call, {})

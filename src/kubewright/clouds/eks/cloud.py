@@ -287,7 +287,7 @@ def _check_alive(live: LiveCluster) -> None:
     if live.status.failure:
         raise KubewrightError(
             f"On EKS, the cluster has failed: {live.status.failure}",
-            fix="Delete it with `kubewright delete cluster`, and apply the spec again.",
+            fix=f"Run `kubewright delete cluster {live.raw['name']} --yes`, and create it anew.",
         )
 
 

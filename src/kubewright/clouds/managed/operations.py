@@ -13,10 +13,11 @@ from kubewright.clock import wait_until
 from kubewright.clouds.managed.cloud import CLOUD_ID, ManagedCloud
 from kubewright.clouds.managed.model import Busy, Operation
 from kubewright.clouds.managed.steps import Step
-from kubewright.clouds.managed.survey import CREATING, Survey, survey
+from kubewright.clouds.managed.survey import CREATING, Survey, check_control_plane, survey
 from kubewright.clouds.protocol import Pins
 from kubewright.errors import DeadlineExceeded, KubewrightError, TemporaryError
 from kubewright.events import step as reported
+from kubewright.graph.plan import Action
 from kubewright.spec.versions import minor_text
 
 _SENT = "sent"
@@ -71,6 +72,9 @@ class Operations:
                 faults += not isinstance(error, Busy)
                 if faults == _TRIES_ON_FAULT or self._clock.monotonic() >= deadline:
                     raise
+                if isinstance(error, Busy) and step.change.action is not Action.DELETE:
+                    # A failed control plane may answer "not now" for ever.
+                    check_control_plane(self._cloud, self._look())
                 report(error.message)
                 self._clock.sleep(self._cloud.poll_seconds * 2)
                 due = still_due(self._lag_left(mark))
@@ -96,6 +100,8 @@ class Operations:
         except KubewrightError as error:
             if not isinstance(error, DeadlineExceeded):
                 self._remember({_SENT: ""})
+                if step.start is None:
+                    check_control_plane(self._cloud, self._look(), error.message)
             raise
 
     def _create(self) -> Operation:

@@ -10,6 +10,7 @@ from kubewright.clock import wait_until
 from kubewright.clouds.managed.cloud import CLOUD_ID, ManagedCloud
 from kubewright.clouds.managed.model import LiveCluster, LivePool, Status
 from kubewright.clouds.protocol import TERRAFORM, Pins
+from kubewright.errors import KubewrightError
 
 CREATING = "creating"
 """The pin that is set from just before a cluster is asked for, until its id is known."""
@@ -47,6 +48,16 @@ def survey(cloud: ManagedCloud, pins: Pins) -> Survey:
         return Survey(live, sorted(cloud.pools(live), key=lambda pool: pool.name) if live else [])
 
     return patiently(cloud, look)
+
+
+def check_control_plane(cloud: ManagedCloud, seen: Survey, message: str = "") -> None:
+    """Raises if it has failed, on a cloud that cannot be asked to try again."""
+    if seen.cluster and seen.cluster.status.failure and not cloud.keeps_failed_requests:
+        raise KubewrightError(
+            message or f"On {cloud.title}, {'; '.join(seen.failures)}",
+            fix="Correct the cause, and run the command again. If the cluster never came up, run "
+            f"`kubewright delete cluster {cloud.manifest.name} --yes` and create it anew.",
+        )
 
 
 def patiently(cloud: ManagedCloud, read: Callable[[], _Answer]) -> _Answer:

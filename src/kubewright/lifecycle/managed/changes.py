@@ -9,13 +9,14 @@ from functools import partial
 from kubewright.clock import finish
 from kubewright.clouds.managed import preflight, steps
 from kubewright.clouds.managed.operations import Operations
-from kubewright.clouds.managed.survey import Survey, patiently, survey
+from kubewright.clouds.managed.survey import Survey, check_control_plane, patiently, survey
 from kubewright.clouds.protocol import TERRAFORM, Pins
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.graph.diff import diff
 from kubewright.graph.executor import build, prune
 from kubewright.graph.plan import Change, Plan
 from kubewright.kube.client import Untrusted
+from kubewright.lifecycle.access import NoAddress
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.managed.nodes import make_way
 from kubewright.lifecycle.roll.options import RollOptions
@@ -42,7 +43,7 @@ def plan(cluster: Cluster, *, cloud_only: bool) -> Plan:
         more, said = plan_services(
             cluster.site(running=running), cluster.client if running else None
         )
-    except (TemporaryError, Untrusted) as error:
+    except (TemporaryError, Untrusted, NoAddress) as error:
         unobserved = f"Services were not compared: {error.message}."
         return Plan(name, changes, (*warnings, unobserved), unobserved)
     return Plan(name, (*changes, *more), (*warnings, *said))
@@ -58,6 +59,7 @@ def deliver(cluster: Cluster, check_lock: Callable[[], None], options: RollOptio
         build(graph, around, listener)
         seen = converge(cluster, check_lock, options)
         prune(graph, around, listener)
+    check_control_plane(cloud, seen)
     if seen.failures:
         raise KubewrightError(
             f"On {cloud.title}, {'; '.join(seen.failures)}",

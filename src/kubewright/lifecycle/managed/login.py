@@ -8,9 +8,9 @@ from functools import cached_property
 from kubewright.clouds.managed.cloud import CLOUD_ID, ManagedCloud
 from kubewright.clouds.managed.model import Connection
 from kubewright.clouds.managed.survey import patiently, survey
-from kubewright.errors import NotFound
+from kubewright.errors import KubewrightError, NotFound
 from kubewright.kube.client import Client, tls_context
-from kubewright.lifecycle.access import plugin_user
+from kubewright.lifecycle.access import NoAddress, plugin_user
 from kubewright.pki.kubeconfig import RENEWAL_MARGIN, Credential, Entry, embedded_user
 from kubewright.store.cluster import ClusterStore
 
@@ -30,7 +30,13 @@ class Login:
                 f"{cloud.title} does not have the cluster {self.store.name}.",
                 fix="Build it first: apply its spec, or its Terraform code.",
             )
-        return patiently(cloud, lambda: cloud.connection(live))
+        if not live.status.failure:
+            return patiently(cloud, lambda: cloud.connection(live))
+        # A degraded cluster has an address. One that never came up gets none by waiting.
+        try:
+            return cloud.connection(live)
+        except KubewrightError as error:
+            raise NoAddress(error.message, fix=error.fix) from None
 
     def credential(self) -> Credential:
         """A new one whenever the last is about to end: a drain can outlast a token."""

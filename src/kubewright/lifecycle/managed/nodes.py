@@ -14,6 +14,7 @@ from kubewright.kube.client import Object, Untrusted
 from kubewright.kube.drain import cordon, drain
 from kubewright.kube.health import NODES, node_trouble
 from kubewright.lifecycle import health
+from kubewright.lifecycle.access import NoAddress
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.roll.options import RollOptions
 
@@ -70,6 +71,8 @@ def failures(cluster: Cluster) -> Iterator[str]:
             yield from (f"{lack}. See `kubectl describe nodes`." for lack in _lacks(cluster, pool))
         pods = health.critical_pod_troubles(cluster)
         yield from (f"{trouble}. See `kubectl describe pod`." for trouble in pods)
+    except NoAddress:
+        pass  # Its cause is the first of the failures.
     except (TemporaryError, Untrusted) as error:
         yield f"{error.message}. Check kubernetesApiAccess and privateEndpoint."
 
