@@ -54,6 +54,20 @@ def test_a_create_is_killed_at_random_points(user):
     assert_whole(user)
 
 
+def test_an_address_that_a_killed_create_left_reserved_is_freed(user):
+    dns = ("--namespace=kube-system", "service", "kube-dns")
+    address = user.get(*dns)["spec"]["clusterIP"]
+    reservation = user.get("ipaddress", address)
+    reservation["metadata"] = {"name": address, "labels": reservation["metadata"]["labels"]}
+    user.kubectl("delete", *dns)
+    user.create(reservation)
+
+    user.kubewright(*APPLY)
+
+    assert user.get(*dns)["spec"]["clusterIP"] == address
+    assert_whole(user)
+
+
 @pytest.mark.parametrize("program", [b"etcd", b"kube-apiserver"])
 def test_a_program_that_is_killed_comes_back_by_itself(user, program):
     def running():

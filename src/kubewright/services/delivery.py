@@ -12,6 +12,7 @@ from kubewright.kube.client import ApiError, Object
 from kubewright.kube.health import condition
 from kubewright.kube.parallel import in_parallel
 from kubewright.services import releases
+from kubewright.services.addresses import free_leaked_addresses
 from kubewright.services.compare import Step, compare, helm_marks
 from kubewright.services.helm import HelmFailed
 from kubewright.services.objects import DEFINITION, key_of, possible_keys, title_of, waves
@@ -22,7 +23,7 @@ from kubewright.services.secrets import without_secrets
 from kubewright.services.site import Site
 from kubewright.services.survey import MADE, SERVICE_LABEL, Survey, is_ours
 
-# How long a kind, a namespace or an account that is missing may take to appear.
+# How long a missing kind, namespace or account may take to appear, or a port to be let go.
 _PATIENCE = 15
 _MOST_FAULTS = 10
 
@@ -108,8 +109,7 @@ class Delivery:
             try:
                 return work(body), False
             except KubewrightError as error:
-                missing = isinstance(error, ApiError) and error.code in (403, 404)
-                passing = missing and clock.monotonic() < patient_until
+                passing = _may_pass(error) and clock.monotonic() < patient_until
                 lasting = not (passing or isinstance(error, TemporaryError))
                 return f"{title_of(body)}: {without_secrets(error.message, [body])}", lasting
 
@@ -148,7 +148,10 @@ class Delivery:
             marks: Object = helm_marks(self.unit)
             marks["labels"][SERVICE_LABEL] = marks["annotations"][MADE] = None
             live = client.patch(client.path_of(placed), {"metadata": marks})
-        notes = (live or {}).get("metadata", {}).get("annotations", {})
+        if not live:
+            free_leaked_addresses(client, placed)
+            return None
+        notes = live["metadata"].get("annotations", {})
         if not helm_marks(self.unit)["annotations"].items() <= notes.items():
             return None
         try:
@@ -160,6 +163,8 @@ class Delivery:
 
     def _clear(self, step: Step) -> str | None:
         """Remove what is in the way of a new object."""
+        if not step.live:
+            free_leaked_addresses(self.survey.client, step.body)
         if not step.live or step.action is Action.UPDATE:
             return None
         self.survey.client.discard(step.live)
@@ -169,3 +174,10 @@ class Delivery:
         client, name = self.survey.client, self.unit.namespace
         if name != "default" and not client.get(f"/api/v1/namespaces/{name}"):
             client.create("/api/v1/namespaces", {"metadata": {"name": name}})
+
+
+def _may_pass(error: KubewrightError) -> bool:
+    """An address or a port may still be held for the request of a run that was killed."""
+    return isinstance(error, ApiError) and (
+        error.code in (403, 404) or "is already allocated" in error.message
+    )
