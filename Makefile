@@ -14,7 +14,7 @@ test-clusters:
 
 # The clusters take longest, so they get the processor first, and this fills their pauses.
 test-rest:
-	nice -n 10 $(OFFLINE) $(BIN)/pytest --durations=5 --ignore=tests/e2e
+	$(BIN)/python scripts/behind.py $(OFFLINE) $(BIN)/pytest --durations=5 --ignore=tests/e2e
 
 # It needs real root, for loop devices and systemd.
 test-boot: programs
