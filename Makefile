@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# The distribution's Python, if it will do: it is built with optimisations that pyenv's lacks.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, tomllib' 2>/dev/null \
+	&& echo /usr/bin/python3 || echo python3)
 BIN := .venv/bin
 UV := .venv/uv/bin/uv
 OFFLINE := scripts/offline
