@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -82,7 +82,12 @@ def test_a_blocked_drain_names_the_pod_and_the_budget_and_keeps_the_machine(user
     assert f"Waited 3s for node {node} to drain: {blocked}" in done.stderr
     assert user.get("pod", name)["status"]["phase"] == "Running"
     serve_web(user)
-    user.kubewright("rolling-update", "cluster", "--yes")
+    # What an eviction leaves that is killed once granted. It would block the pod for two minutes.
+    granted = {"status": {"disruptedPods": {name: f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}}}
+    user.kubectl(
+        "patch", "pdb/web", "--subresource=status", "--type=merge", "-p", json.dumps(granted)
+    )
+    user.kubewright("rolling-update", "cluster", "--yes", "--drain-timeout=1m")
     assert node not in user.nodes()
     assert len(user.nodes(*WORKERS)) == 2
     assert_well(user)

@@ -1,8 +1,11 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from kubewright.clock import finish
 from kubewright.errors import DeadlineExceeded
 from kubewright.kube.drain import DRAINING, drain, forget_node, set_draining
+from kubewright.kube.leases import release_leases
 from tests.fakes.clock import FakeClock
 
 NODE = "/api/v1/nodes/n-1"
@@ -14,7 +17,14 @@ BLOCKED = (429, {"message": "Cannot evict pod", "details": {"causes": [{"message
 
 
 def pod(name="web", **metadata):
-    return {"metadata": {"namespace": "shop", "name": name, "uid": f"uid-{name}", **metadata}}
+    own = {"name": name, "uid": f"uid-{name}", "creationTimestamp": "2030-01-01T10:00:00Z"}
+    return {"metadata": {"namespace": "shop", **own, **metadata}}
+
+
+def budget(api, healthy=2, **status):
+    items = [{"status": {"currentHealthy": healthy, "desiredHealthy": 2, **status}}]
+    page = {"items": items, "metadata": {"resourceVersion": "1"}}
+    api.on("GET /apis/policy/v1/namespaces/shop/poddisruptionbudgets", page)
 
 
 def pods_in_turn(api, *listings):
@@ -33,6 +43,7 @@ def drained(client, clock=None):
 def node(api):
     api.on(f"GET {NODE}", {"spec": {}}, {"spec": {"unschedulable": True}})
     api.on(f"PATCH {NODE}", {})
+    budget(api)
 
 
 def test_a_drain_cordons_then_evicts_once_and_waits_for_the_pod_to_go(api, client):
@@ -85,6 +96,27 @@ def test_a_drain_outlasts_what_passes_and_reports_it_once(api, client, answer, r
     assert len(api.sent("POST")) == 2
 
 
+@pytest.mark.parametrize(
+    ("granted", "healthy", "goes"),
+    [
+        ({"web": "2030-01-01T11:00:00Z"}, 2, True),
+        ({"web": "2030-01-01T11:00:00Z"}, 1, False),
+        ({"web": "2030-01-01T09:00:00Z"}, 2, False),
+        ({"other": "2030-01-01T11:00:00Z"}, 2, False),
+    ],
+    ids=["granted", "another has failed since", "an earlier pod of its name", "another pod"],
+)
+def test_an_eviction_that_was_cut_short_is_finished_within_its_budget(
+    api, client, granted, healthy, goes
+):
+    pods_in_turn(api, [pod()], [])
+    api.on(f"POST {WEB}/eviction", BLOCKED)
+    budget(api, healthy, disruptedPods=granted)
+    drained(client)
+    deleted = [(each.path, each.body) for each in api.sent("DELETE")]
+    assert deleted == [(WEB, {"preconditions": {"uid": "uid-web"}})] * goes
+
+
 @pytest.mark.parametrize("found", [{"spec": {"unschedulable": True}}, (404, {})])
 def test_an_operators_cordon_or_a_missing_node_is_left_alone(api, client, found):
     api.on(f"GET {NODE}", found)
@@ -132,3 +164,12 @@ def test_a_forgotten_node_gives_up_its_own_leases_only(api, client):
     (patch,) = api.sent("PATCH")
     assert patch.path == f"{LEASES}/kube-scheduler"
     assert patch.body == {"metadata": {"resourceVersion": "7"}, "spec": {"holderIdentity": ""}}
+
+
+def test_a_node_that_has_booted_again_gives_up_only_the_leases_from_before(api, client):
+    for name, time in (("kube-scheduler", "09:59:59.5"), ("kube-controller-manager", "10:00:05.0")):
+        spec = {"holderIdentity": "n-1_abc", "renewTime": f"2030-01-01T{time}00000Z"}
+        api.on(f"GET {LEASES}/{name}", {"metadata": {"resourceVersion": "7"}, "spec": spec})
+        api.on(f"PATCH {LEASES}/{name}", {})
+    release_leases(client, "n-1", datetime(2030, 1, 1, 10, tzinfo=UTC))
+    assert [each.path for each in api.sent("PATCH")] == [f"{LEASES}/kube-scheduler"]

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from kubewright.clock import Clock, Task, until
 from kubewright.kube.client import ApiError, Client, Object
 from kubewright.kube.health import NODES, is_daemon, is_silent, pod_name, pod_path
+from kubewright.kube.leases import release_leases
 
 # Tells our cordon from an operator's, so that only ours is undone when a node is to stay.
 DRAINING = "kubewright/draining"
 NEEDS_UPDATE = "kops.k8s.io/needs-update"
 SCHEDULED_FOR_UPDATE = {"key": "kops.k8s.io/scheduled-for-update", "effect": "PreferNoSchedule"}
 _NO_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 
 
 def set_draining(client: Client, node: str, draining: bool) -> None:
@@ -83,18 +83,9 @@ def evict_all(client: Client, pods: Sequence[Object]) -> str | None:
     return f"pod {pod_name(pods[0])} is stopping" if pods else None
 
 
-def _release_leases(client: Client, node: str) -> None:
-    """Those that a machine held when it went. Its successors would wait 15 seconds for them."""
-    for name in ("kube-controller-manager", "kube-scheduler"):
-        lease = client.get(f"{_LEASES}/{name}")
-        if lease and lease["spec"].get("holderIdentity", "").startswith(f"{node}_"):
-            version = {"resourceVersion": lease["metadata"]["resourceVersion"]}
-            client.patch(f"{_LEASES}/{name}", {"metadata": version, "spec": {"holderIdentity": ""}})
-
-
 def forget_node(client: Client, node: str) -> None:
     """Remove what is left of a machine that is gone; no kubelet will confirm its pods' end."""
-    _release_leases(client, node)
+    release_leases(client, node)
     for pod in pods_on(client, node):
         client.delete(pod_path(pod), {"gracePeriodSeconds": 0})
     client.delete(f"{NODES}/{node}")
@@ -117,7 +108,7 @@ def _evict(client: Client, pod: Object) -> str | None:
     metadata = pod["metadata"]
     if metadata.get("deletionTimestamp"):
         return None
-    eviction = {
+    eviction: Object = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"name": metadata["name"]},
@@ -127,7 +118,23 @@ def _evict(client: Client, pod: Object) -> str | None:
     try:
         client.create(f"{pod_path(pod)}/eviction", eviction)
     except ApiError as error:
-        if error.code not in (404, 409):
+        if error.code == 429 and _was_let_go(client, pod):
+            client.delete(pod_path(pod), eviction["deleteOptions"])
+        elif error.code not in (404, 409):
             causes = " ".join(cause["message"] for cause in error.details.get("causes", ()))
             return f"pod {pod_name(pod)} cannot be evicted: {causes or error.message}"
     return None
+
+
+def _was_let_go(client: Client, pod: Object) -> bool:
+    """Whether its budget has granted an eviction that was cut short, and still holds without it.
+
+    For two minutes the budget then counts the pod as gone, and refuses to grant it again.
+    """
+    metadata = pod["metadata"]
+    budgets = f"/apis/policy/v1/namespaces/{metadata['namespace']}/poddisruptionbudgets"
+    return any(
+        status.get("disruptedPods", {}).get(metadata["name"], "") >= metadata["creationTimestamp"]
+        and status["currentHealthy"] >= status["desiredHealthy"]
+        for status in (budget["status"] for budget in client.find(budgets))
+    )

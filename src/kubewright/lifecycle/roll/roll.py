@@ -10,6 +10,7 @@ from kubewright.clouds.protocol import Launch, Machine
 from kubewright.errors import KubewrightError
 from kubewright.events import Notice, step
 from kubewright.kube.drain import mark_for_update
+from kubewright.kube.leases import release_leases
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.groups import GroupWork, bastion_work, group_work
 from kubewright.lifecycle.nodes import flags, our_nodes
@@ -56,6 +57,7 @@ class Roll:
         yield from ControlPlaneRoll(self._steps).repair(outdated)
         if not self._options.cloud_only:
             yield from self._steps.waits.for_api(excused=self._flags)
+            yield from self._steps.waits.for_call("the leaders' leases", self._release_old_leases)
 
     def control_plane(self, *, shrinks: bool) -> Task:
         """`shrinks` says that etcd may have members which the spec does not."""
@@ -123,6 +125,12 @@ class Roll:
         for machine in (machine for work in groups for machine in work.current):
             if machine.withdrawn:
                 self._cluster.fleet.withdraw(machine.name, False)
+
+    def _release_old_leases(self) -> None:
+        fleet, now = self._cluster.fleet, self._cluster.context.clock.now()
+        for machine in fleet.machines():
+            if machine.control_plane and machine.booted and now - machine.booted < fleet.join_time:
+                release_leases(self._cluster.client, machine.name, machine.booted)
 
     def _share_flags(self) -> Task:
         cluster, waits = self._cluster, self._steps.waits
