@@ -3,9 +3,14 @@
 It lets the provider be tried on many configurations. tests/e2e has the real thing.
 """
 
-from unittest.mock import patch
-
 from tests.fakes.altered import run_altered
+
+
+def replace(owner, name, value):
+    """Not unittest.mock, which each of the provider's processes would pay to import."""
+    # A plain assignment to a name that has moved would succeed, and real clusters would start.
+    assert hasattr(owner, name), name
+    setattr(owner, name, value)
 
 
 def build_nothing():
@@ -18,11 +23,10 @@ def build_nothing():
         changes = plan.spec_changes(stored, cluster.manifest.documents())
         return Plan(cluster.manifest.name, tuple(changes))
 
-    # A plain assignment to a name that has moved would succeed, and real clusters would start.
-    patch.object(LocalCloud, "prepare", lambda self: None).start()
-    patch.object(convergence, "deliver", lambda *arguments: None).start()
-    patch.object(apply, "plan_cluster", plan_of_the_spec).start()
-    patch.object(plan, "plan_cluster", plan_of_the_spec).start()
+    replace(LocalCloud, "prepare", lambda self: None)
+    replace(convergence, "deliver", lambda *arguments: None)
+    replace(apply, "plan_cluster", plan_of_the_spec)
+    replace(plan, "plan_cluster", plan_of_the_spec)
 
 
 if __name__ == "__main__":
