@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from kubewright.clock import Task, until
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.graph.plan import Action
+from kubewright.kube.addresses import free_leaked_addresses
 from kubewright.kube.client import ApiError, Object
 from kubewright.kube.health import condition
 from kubewright.kube.parallel import in_parallel
 from kubewright.services import releases
-from kubewright.services.addresses import free_leaked_addresses
 from kubewright.services.compare import Step, compare, helm_marks
 from kubewright.services.helm import HelmFailed
 from kubewright.services.objects import DEFINITION, key_of, possible_keys, title_of, waves
