@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 
 # The SDKs' models stay for good, and each full collection would search them.
 gc.set_threshold(100_000)
+# Likewise in Go: a Terraform provider builds its huge schema at each start.
+os.environ["GOGC"] = "400"
 
 # Fixed before any test moves HOME, so that all of them share the downloaded programs.
 os.environ["KUBEWRIGHT_CACHE"] = str(cache_folder())

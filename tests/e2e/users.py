@@ -30,8 +30,8 @@ class User:
             "HOME": str(home),
             "PATH": ":".join(map(str, [*folders, "/usr/local/bin", "/usr/bin", "/bin"])),
             "KUBEWRIGHT_CACHE": os.environ["KUBEWRIGHT_CACHE"],
-            # Terraform, its providers, kubectl and Helm end too soon to gain by collecting garbage.
-            "GOGC": "400",
+            # The benchmark leaves it at Go's default, as users do.
+            "GOGC": os.environ.get("GOGC", "100"),
         }
         if ordinary and REALLY_ROOT:
             os.chown(home, as_user.USER, as_user.USER)

@@ -12,8 +12,6 @@ def terraform(folder, *arguments, code=0, program="terraform", environment=()):
     blocks = (f'filesystem_mirror {{ path = "{path}" }}\n' for path in provider_mirrors())
     settings.write_text(f"provider_installation {{\n{''.join(blocks)}}}\n")
     variables = {"TF_CLI_CONFIG_FILE": str(settings), "CHECKPOINT_DISABLE": "1", "TF_INPUT": "0"}
-    # A provider builds its huge schema at each start, and Go would search it again and again.
-    variables["GOGC"] = "400"
     done = subprocess.run(
         [terraform_bin(program) / program, f"-chdir={folder}", *arguments, "-no-color"],
         env=os.environ | variables | dict(environment),
