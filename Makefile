@@ -5,18 +5,26 @@ BIN := .venv/bin
 UV := .venv/uv/bin/uv
 OFFLINE := scripts/offline
 
-.PHONY: test test-clusters test-rest test-boot test-cgroup2 unit lint setup programs demo demo-down bench docs protocol pins
+.PHONY: test test-clusters test-rest test-clouds test-others test-boot test-cgroup2 unit lint \
+	setup programs demo demo-down bench docs protocol pins
 
 # Side by side: the real clusters, which mostly wait, and all the rest.
 test: lint programs
-	$(MAKE) --jobs=2 --keep-going test-clusters test-rest
+	$(MAKE) --jobs=3 --keep-going test-clusters test-rest
 
 test-clusters:
 	$(OFFLINE) $(BIN)/pytest --durations=5 tests/e2e
 
 # The clusters take longest, so they get the processor first, and this fills their pauses.
+# It has two halves, since Terraform's aws provider has long pauses of its own.
 test-rest:
-	$(BIN)/python scripts/behind.py $(OFFLINE) $(BIN)/pytest --durations=5 --ignore=tests/e2e
+	$(PYTHON) scripts/behind.py $(MAKE) test-clouds test-others
+
+test-clouds:
+	$(OFFLINE) $(BIN)/pytest --durations=5 tests/clouds
+
+test-others:
+	$(OFFLINE) $(BIN)/pytest --durations=5 --ignore=tests/e2e --ignore=tests/clouds
 
 # It needs real root, for loop devices and systemd.
 test-boot: programs

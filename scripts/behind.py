@@ -15,14 +15,18 @@ NICENESS = 10
 
 
 def step_back() -> None:
-    os.nice(NICENESS)
+    # A core that runs only such work counts as free when the kernel places a thread that wakes.
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     # The file is missing where the kernel does not group by session.
     with suppress(OSError):
         Path("/proc/self/autogroup").write_text(str(NICENESS))
 
 
 def main() -> int:
-    command = subprocess.Popen(sys.argv[1:], start_new_session=True, preexec_fn=step_back)
+    # make hands its job slots down in open files.
+    command = subprocess.Popen(
+        sys.argv[1:], start_new_session=True, preexec_fn=step_back, close_fds=False
+    )
     # The terminal's signals do not reach another session.
     for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(each, lambda number, _: os.killpg(command.pid, number))
