@@ -254,6 +254,24 @@ def test_a_failing_service_is_named_and_a_rerun_goes_on(user):
     user.kubectl("get", "configmap", "moves", code=1)
 
 
+def test_a_release_gets_the_address_that_a_killed_install_left_reserved(user):
+    dns = user.get("--namespace=kube-system", "service", "kube-dns")["spec"]["clusterIP"]
+    address, reservation = f"{dns.rpartition('.')[0]}.11", user.get("ipaddress", dns)
+    reservation["metadata"] = {"name": address, "labels": reservation["metadata"]["labels"]}
+    reservation["spec"]["parentRef"] |= {"namespace": "default", "name": "fixed"}
+    chart = user.home / "fixed"
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text("apiVersion: v2\nname: fixed\nversion: 1.0.0\n")
+    service = thing("Service", "fixed", spec={"clusterIP": address, "ports": [{"port": 80}]})
+    (chart / "templates/service.yaml").write_text(json.dumps(service))
+    declare(user, fixed={"helm": {"chart": str(chart)}})
+    user.create(reservation)
+
+    apply(user)
+
+    assert user.get("service", "fixed")["spec"]["clusterIP"] == address
+
+
 def test_a_release_from_a_repository_survives_a_kill_and_a_hand_on_helm(user):
     chart, shelf = user.home / "hooked", user.home / "shelf"
     (chart / "templates").mkdir(parents=True)
