@@ -5,54 +5,35 @@ BIN := .venv/bin
 UV := .venv/uv/bin/uv
 OFFLINE := scripts/offline
 
-.PHONY: test test-clusters test-rest test-clouds test-others test-boot test-long \
-	test-cgroup2 check-addons unit lint setup programs demo demo-down bench docs protocol pins
-
-# Side by side: the real clusters, which mostly wait, and all the rest.
-test: lint programs
-	$(MAKE) --jobs=3 --keep-going test-clusters test-rest
+.PHONY: test test-boot test-long test-cgroup2 check-addons unit lint setup binaries demo demo-down \
+	bench docs protocol pins
 
 # The boot test sets up a network, so it gets a network namespace of its own.
-test-clusters:
-	$(OFFLINE) $(BIN)/pytest --durations=5 tests/e2e
+test: lint binaries
+	$(OFFLINE) $(BIN)/pytest --numprocesses=auto --durations=10
 	$(OFFLINE) $(BIN)/pytest tests/boot
 
-# The clusters take longest, so they get the processor first, and this fills their pauses.
-# It has two halves, since Terraform's aws provider has long pauses of its own.
-test-rest:
-	$(PYTHON) scripts/behind.py $(MAKE) test-clouds test-others
-
-test-clouds:
-	$(OFFLINE) $(BIN)/pytest --durations=5 tests/clouds
-
-test-others:
-	$(OFFLINE) $(BIN)/pytest --durations=5 --ignore=tests/e2e --ignore=tests/clouds
-
 # It needs real root, for loop devices and systemd.
-test-boot: programs
+test-boot: binaries
 	$(OFFLINE) $(BIN)/pytest tests/boot
 
 # Sweeps and long scenarios. ONLY=tests/long/test_install.py runs a part.
 ONLY ?= tests/long
-test-long: programs
+test-long: binaries
 	$(BIN)/python -m tests.long.resolutions
 	$(OFFLINE) $(BIN)/pytest --durations=5 $(ONLY)
 
-# It takes the pinned charts from their publishers, or with CHARTS=folder from that folder.
-check-addons: programs
+# It takes the pinned charts from their publishers, or with CHARTS=DIRECTORY from there.
+check-addons: binaries
 	$(BIN)/python -m tests.addons.check $(if $(CHANGED),--changed) $(if $(CHARTS),"$(CHARTS)")
 
 # It needs real root, to build the guest's disk.
-test-cgroup2: programs
+test-cgroup2: binaries
 	$(BIN)/python -m tests.cgroup2.image
 	$(OFFLINE) $(BIN)/python -m tests.cgroup2.guest
 
-# Left to `make test`, to keep this under a minute.
-SLOW := e2e faults clouds/aws clouds/managed lifecycle/test_roll.py \
-	provider/test_decoder.py provider/test_properties.py spec/test_properties.py
-
 unit: setup
-	$(OFFLINE) $(BIN)/pytest -q -m "not programs" $(SLOW:%=--ignore=tests/%)
+	$(OFFLINE) $(BIN)/pytest --numprocesses=auto -q -m "not binaries and not slow"
 
 lint: setup
 	$(BIN)/ruff check .
@@ -73,8 +54,8 @@ $(UV):
 	touch $@
 
 # Everything that the tests run is downloaded here, because they have no network.
-programs: setup
-	$(BIN)/python -m tests.programs
+binaries: setup
+	$(BIN)/python -m tests.downloads
 	$(BIN)/python -m tests.boot.image
 
 demo: setup
@@ -83,7 +64,7 @@ demo: setup
 demo-down: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/demo down
 
-bench: programs
+bench: binaries
 	$(OFFLINE) $(BIN)/python -m bench
 
 docs: setup

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.figures import limit, ratio, seconds
-from kubewright.clouds.local.programs import VERSIONS, node_programs
+from kubewright.clouds.local.node_binaries import VERSIONS, machine_binaries
 from kubewright.events import ignore
 from kubewright.node.probes import answers
 from kubewright.pki.keyring import Keyring
@@ -52,17 +52,17 @@ def _own_megabytes(user: User) -> float:
 
 def _bare_start() -> float:
     """With the fewest flags that work, and the API server started once etcd listens."""
-    programs = node_programs(VERSIONS | {"kubernetes": "1.34.3"}, ignore).by_name
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
-        Path(folder, "key").write_text(Keyring.generate(datetime.now(UTC)).service_account_key)
+    programs = machine_binaries(VERSIONS | {"kubernetes": "1.34.3"}, ignore).by_name
+    with tempfile.TemporaryDirectory() as directory, ExitStack() as running:
+        Path(directory, "key").write_text(Keyring.generate(datetime.now(UTC)).service_account_key)
 
-        def start(program: str, flags: str, ready: str) -> None:
+        def start(binary: str, flags: str, ready: str) -> None:
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            process = subprocess.Popen([programs[program], *flags.split()], cwd=folder, **quiet)
+            process = subprocess.Popen([programs[binary], *flags.split()], cwd=directory, **quiet)
             running.enter_context(process)
             running.callback(process.kill)
             while not answers(ready):
-                assert process.poll() is None, f"{program} exited"
+                assert process.poll() is None, f"{binary} exited"
                 time.sleep(0.02)
 
         started = time.monotonic()

@@ -22,7 +22,7 @@ def measure() -> Iterator[str]:
         configure_mirrors(user)
         ours = Module(user, "terraform").write({"demo": cluster()})
         theirs = Module(user, "terraform", "baseline")
-        (theirs.folder / "main.tf").write_text(_LOCAL_FILE)
+        (theirs.directory / "main.tf").write_text(_LOCAL_FILE)
         theirs.run("init")
         for module in (ours, theirs):
             module.apply()

@@ -13,8 +13,8 @@ import rattler
 
 from kubewright.binaries.conda import CHANNEL
 
-LOCK = Path(__file__).parents[1] / "src/kubewright/clouds/aws/agent/runtime.lock"
-WANTED = ["python 3.13.*", "botocore", "cryptography", "pyyaml", "urllib3"]
+LOCK = Path(__file__).parents[1] / "src/kubewright/node/agent/runtime.lock"
+DESIRED = ["python 3.13.*", "botocore", "cryptography", "pyyaml", "urllib3"]
 PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 # Older than that of any image that can run a node.
 SYSTEM = {"__glibc": "2.17", "__linux": "4.18", "__unix": "0"}
@@ -36,7 +36,7 @@ def lines(machine: str) -> Iterator[str]:
         for name, version in SYSTEM.items()
     ]
     platforms = [PLATFORMS[machine], "noarch"]
-    solving = rattler.solve([CHANNEL], WANTED, platforms=platforms, virtual_packages=system)
+    solving = rattler.solve([CHANNEL], DESIRED, platforms=platforms, virtual_packages=system)
     for record in sorted(asyncio.run(solving), key=lambda each: each.file_name):
         if record.name.normalized not in UNUSED.split():
             with urlopen(record.url, timeout=120) as response:

@@ -2,7 +2,7 @@
 
     python scripts/kubernetes_facts.py 1.37 ../kubernetes
 
-adds or replaces that version's column in the table. See docs/components.md.
+adds or replaces that version's column in the table. See CONTRIBUTING.md.
 """
 
 import csv
@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from kubewright.spec.startup.facts import ABSENT, TABLE
+from kubewright.spec.validation.startup.facts import ABSENT, TABLE
 
 Row = tuple[str, str, str]
 """A kind, a name and the version's cell."""
@@ -126,28 +126,28 @@ def controllers(root: Path) -> Iterator[Row]:
 
 def api_versions(root: Path) -> Iterator[Row]:
     imports = read(root, "pkg/controlplane/import_known_versions.go")
-    folders = re.findall(r'"k8s.io/kubernetes/(pkg/apis/\w+)/install"', imports)
-    folders += [
+    directories = re.findall(r'"k8s.io/kubernetes/(pkg/apis/\w+)/install"', imports)
+    directories += [
         f"{STAGING}/apiextensions-apiserver/pkg/apis/apiextensions",
         f"{STAGING}/kube-aggregator/pkg/apis/apiregistration",
     ]
-    for folder in folders:
-        group = re.findall(r'GroupName += "(.*)"', read(root, f"{folder}/register.go"))[0]
-        for version in re.findall(r'/(v\d\w*)"', read(root, f"{folder}/install/install.go")):
+    for directory in directories:
+        group = re.findall(r'GroupName += "(.*)"', read(root, f"{directory}/register.go"))[0]
+        for version in re.findall(r'/(v\d\w*)"', read(root, f"{directory}/install/install.go")):
             yield "api", f"{group}/{version}", "yes"
 
 
-def flags(root: Path, program: str) -> Iterator[Row]:
-    text = read(root, *FLAG_FILES[program], *_COMMON)
+def flags(root: Path, binary: str) -> Iterator[Row]:
+    text = read(root, *FLAG_FILES[binary], *_COMMON)
     constants = dict(re.findall(r'(\w+) += "([a-z0-9-]+)"', text))
     # The name is the second argument of pflag's methods whose names hold Var.
     variable = r"\.\w*VarP?F?\(\s*(?:[^,(){}]|\([^()]*\)|\{[^{}]*\})+,\s*"
     found = re.findall(variable + r'(?:fmt\.Sprintf\()?"([\w%-]+)"', text)
     found += [constants[c] for c in re.findall(variable + r"(\w+),", text) if c in constants]
     found += re.findall(r'(?:register\(global, local, |flag\.Int64\()"([\w-]+)"', text)
-    for name in set(found) - NOT_REGISTERED.get(program, set()):
+    for name in set(found) - NOT_REGISTERED.get(binary, set()):
         for backend in ("log", "webhook"):
-            yield f"{program}-flag", name.replace("%s", backend).replace("_", "-"), "yes"
+            yield f"{binary}-flag", name.replace("%s", backend).replace("_", "-"), "yes"
 
 
 def kubelet_config(root: Path) -> Iterator[Row]:
@@ -171,7 +171,7 @@ def main(version: str, source: str) -> None:
         *admission_plugins(root),
         *controllers(root),
         *api_versions(root),
-        *(row for program in FLAG_FILES for row in flags(root, program)),
+        *(row for binary in FLAG_FILES for row in flags(root, binary)),
         *kubelet_config(root),
     ]
     with TABLE.open(newline="") as file:

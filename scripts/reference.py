@@ -51,7 +51,9 @@ def _row(option: TyperOption) -> str:
     flags = ", ".join([*option.opts, *option.secondary_opts])
     value = "" if option.is_flag else option.display_type_rich(None).strip("<>").replace("|", r"\|")
     usage = flags + (value if value.startswith("[") else f" {value}").rstrip()
-    default = "" if option.is_flag or option.default is None else f" Default: {option.default}."
+    default = (
+        "" if option.is_flag or option.default in (None, "") else f" Default: {option.default}."
+    )
     return f"| `{usage}` | {option.help}{' Required.' if option.required else default} |"
 
 

@@ -1,4 +1,4 @@
-"""The program. It imports as little as it can before it knows which front door is meant."""
+"""The entry point. It imports as little as it can until it knows which interface is meant."""
 
 import gc
 import sys

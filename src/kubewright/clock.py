@@ -34,12 +34,12 @@ def finish(task: Task, clock: Clock) -> None:
             clock.sleep(pause)
 
 
-def wait_until(obstacle: Callable[[], str | None], *, clock: Clock, **how: Any) -> None:
-    finish(until(obstacle, clock=clock, **how), clock)
+def wait_until(pending_reason: Callable[[], str | None], *, clock: Clock, **how: Any) -> None:
+    finish(until(pending_reason, clock=clock, **how), clock)
 
 
 def until(
-    obstacle: Callable[[], str | None],
+    pending_reason: Callable[[], str | None],
     *,
     goal: str,
     timeout: float,
@@ -48,12 +48,12 @@ def until(
     report: Callable[[str], None] = lambda reason: None,
     fix: str = "",
 ) -> Task:
-    """Poll until `obstacle` returns nothing. A temporary error counts as an obstacle."""
+    """Poll until `pending_reason` returns nothing. A temporary error counts as a reason to wait."""
     started = clock.monotonic()
     reported = None
     while True:
         try:
-            reason = obstacle()
+            reason = pending_reason()
         except TemporaryError as error:
             reason = error.message
         if not reason:

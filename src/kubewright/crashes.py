@@ -1,4 +1,4 @@
-"""Reports an unexpected exception as one line, and writes its traceback to a private log."""
+"""Report an unexpected exception as one line, and write its traceback to a private log."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 
-from kubewright import __version__
+from kubewright.version import __version__
 
 # Their messages hold only names from the code. Any other may quote a value, and so a secret.
 _SAFE_TO_QUOTE = (AttributeError, ImportError, NameError)

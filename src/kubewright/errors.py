@@ -9,7 +9,10 @@ FieldPath = tuple[str | int, ...]
 
 
 class KubewrightError(Exception):
-    """A failure that a user can act on. Front doors show it without a traceback."""
+    """A failure that a user can act on.
+
+    The command line and the provider show it without a traceback.
+    """
 
     def __init__(self, message: str, *, fix: str = "") -> None:
         super().__init__(f"{message}\n{fix}" if fix else message)
@@ -63,3 +66,16 @@ class InvalidInput(KubewrightError):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(problems)
         super().__init__("\n".join(str(problem) for problem in self.problems))
+
+
+class Invalid(ValueError):
+    """A value that its field cannot take."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(f"{message}. {fix}")
+        self.message = message
+        self.fix = fix
+
+
+class NoAddress(KubewrightError):
+    """The control plane has failed, and its cloud reports no address for it."""

@@ -1,4 +1,4 @@
-"""What the library tells a front door while it works. The library itself never prints."""
+"""The events by which the library reports progress. The library itself never prints."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ Listener = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:
-    """A listener for callers that want no progress."""
+    """Discard an event, for callers that want no progress."""
 
 
 @contextmanager

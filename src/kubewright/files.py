@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves either the old content or the new."""
+"""Write a file so that a crash leaves either the old content or the new."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o600) -> None:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    sync_folder(path.parent)
+    sync_directory(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    """Flush a folder's entries to disk, so that a power cut cannot undo a rename in it."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_directory(directory: Path) -> None:
+    """Flush a directory's entries to disk, so that a power cut cannot undo a rename in it."""
+    descriptor = os.open(directory, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

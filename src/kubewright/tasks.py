@@ -8,7 +8,7 @@ from typing import cast
 from kubewright.clock import Clock, Task
 
 
-class Pool:
+class TaskPool:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._due: dict[Task, float] = {}
@@ -42,8 +42,8 @@ class Pool:
 
 
 def together(tasks: Iterable[Task], clock: Clock) -> Task:
-    """The first failure ends them all."""
-    pool = Pool(clock)
+    """Run the tasks side by side. The first failure ends them all."""
+    pool = TaskPool(clock)
     for task in tasks:
         pool.add(task)
     try:

@@ -7,33 +7,36 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from kubewright.clouds.aws.add_ons import catalogue
-from kubewright.clouds.aws.add_ons.chart import Chart, Setting
-from kubewright.clouds.aws.agent.charts import api_versions
-from kubewright.spec.versions import SUPPORTED, minor_text
+from kubewright.addons.chart import Chart
+from kubewright.addons.releases import for_agent
+from kubewright.clouds.aws.add_ons import catalog
+from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
+from kubewright.node.agent.charts import api_versions
+from kubewright.registry import descriptor_of
+from kubewright.spec.versions import minor_text
 from tests.addons.settings import all_settings
 
 CHECKED = Path(__file__).with_name("checked.json")
-VERSIONS = SUPPORTED["aws"]
+VERSIONS = descriptor_of("aws").kubernetes_versions
 
 
 @dataclass(frozen=True)
 class Case:
     label: str
-    setting: Setting
+    setting: AwsAddOnContext
     chart: Chart
 
     @property
     def release(self):
-        role = f"arn:aws:iam::123456789012:role/{self.chart.name}" if self.setting.own_roles else ""
-        return catalogue.for_agent(self.setting, self.chart, role)
+        role = f"arn:aws:iam::123456789012:role/{self.chart.name}" if self.setting.uses_irsa else ""
+        return for_agent(self.setting, self.chart, role)
 
     def __str__(self):
         return f"{self.chart.name} {self.chart.version} on {self.setting.kubernetes} ({self.label})"
 
 
 def cases_of(label, setting):
-    return {chart.name: Case(label, setting, chart) for chart in catalogue.charts(setting)}
+    return {chart.name: Case(label, setting, chart) for chart in catalog.charts(setting)}
 
 
 @cache

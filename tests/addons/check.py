@@ -6,16 +6,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kubewright.clouds.aws.agent.charts import source
 from kubewright.events import ignore
-from kubewright.services.programs import complaint, program
+from kubewright.node.agent.charts import source
+from kubewright.services.tools import binary, complaint
 from tests.addons.cases import digests, pinned, unchecked
-from tests.programs import ROOT
+from tests.downloads import ROOT
 
 
-def download(releases, folder):
+def download(releases, directory):
     for name, release in releases.items():
-        command = [program("helm", ignore), "pull", *source(release, None), "--destination", folder]
+        command = [
+            binary("helm", ignore),
+            "pull",
+            *source(release, None),
+            "--destination",
+            directory,
+        ]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"Cannot get {name} from {release['repository']}: {complaint(done.stderr)}")
@@ -24,7 +30,7 @@ def download(releases, folder):
 def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m tests.addons.check", description=__doc__)
     parser.add_argument(
-        "folder", nargs="?", type=Path, help="has each chart as NAME-VERSION.tgz; else, download"
+        "directory", nargs="?", type=Path, help="has each chart as NAME-VERSION.tgz; else, download"
     )
     parser.add_argument(
         "--changed", action="store_true", help="only charts whose pins or values have changed"
@@ -34,14 +40,14 @@ def main(arguments=None):
     releases = pinned(digests())
     names = unchecked() if options.changed else list(digests())
     with tempfile.TemporaryDirectory() as mirror:
-        folder = Path(mirror, "charts")
-        if options.folder:
-            folder.symlink_to(options.folder.resolve())
+        directory = Path(mirror, "charts")
+        if options.directory:
+            directory.symlink_to(options.directory.resolve())
         else:
-            folder.mkdir()
-            download(releases, folder)
-        if missing := sorted(name for name in releases if not (folder / name).is_file()):
-            sys.exit(f"{options.folder or 'The download'} lacks {', '.join(missing)}.")
+            directory.mkdir()
+            download(releases, directory)
+        if missing := sorted(name for name in releases if not (directory / name).is_file()):
+            sys.exit(f"{options.directory or 'The download'} lacks {', '.join(missing)}.")
         command = [ROOT / "scripts/offline", sys.executable, "-m", "tests.addons.verify", mirror]
         sys.exit(subprocess.run([*command, *names], cwd=ROOT).returncode)
 

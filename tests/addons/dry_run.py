@@ -2,16 +2,19 @@
 
 import json
 
+from kubewright.applier.live_objects import LiveObjects
+from kubewright.applier.objects import title_of
+from kubewright.applier.owner import Owner, with_owner_metadata
 from kubewright.clock import Clock, wait_until
-from kubewright.clouds.aws.agent.add_ons import apply_objects
 from kubewright.errors import KubewrightError
+from kubewright.node.agent.add_ons import OWNER_LABEL
 
 
 class DryRun:
     def __init__(self, api, crds):
         """`crds` gives the CRDs of all the charts. One is installed when an object needs it."""
         self._api, self._crds, self._seen = api, crds, set()
-        self.path_of, self.served = api.path_of, api.served
+        self.served = api.served
 
     def __len__(self):
         return len(self._seen)
@@ -27,12 +30,15 @@ class DryRun:
             if not self.served(body["apiVersion"], body["kind"]):
                 self._install_crd(body["apiVersion"], body["kind"])
             try:
-                apply_objects(self, [body], namespace)
+                self._send(body, namespace)
             except KubewrightError as error:
-                yield error.message
+                yield f"{title_of(body)}: {error.message}"
 
-    def apply(self, body):
-        return self._api.apply(body, dry_run=True)
+    def _send(self, body, namespace):
+        if not (placed := LiveObjects(self._api).placed(body, namespace)):
+            raise KubewrightError(f"the cluster serves no {body['kind']} in {body['apiVersion']}")
+        owner = Owner("checked", namespace, OWNER_LABEL)
+        self._api.apply(with_owner_metadata(placed, owner, None), dry_run=True)
 
     def _install_crd(self, version, kind):
         for crd in self._crds():

@@ -1,18 +1,19 @@
-"""Renders charts from a folder with the agent's own code, each distinct input only once."""
+"""Renders charts from a directory with the agent's own code, each distinct input only once."""
 
 import json
 import sys
 from unittest.mock import patch
 
-from kubewright.clouds.aws.agent import charts
+from kubewright.clouds.aws.agent.controllers import give_credentials
 from kubewright.events import ignore
-from kubewright.services.programs import program
+from kubewright.node.agent import charts
+from kubewright.services.tools import binary
 
 
 class Renderer:
     def __init__(self, mirror):
         """`mirror` has the archives in charts/, as `assets.fileRepository` does."""
-        self._mirror, self._helm = str(mirror), str(program("helm", ignore))
+        self._mirror, self._helm = str(mirror), str(binary("helm", ignore))
         self._renderings, self._secrets = {}, {}
         self.runs = 0
 
@@ -52,5 +53,5 @@ class Renderer:
 
     def _fitted(self, case, release, objects):
         objects = list(objects)
-        charts.fit(objects, release, case.setting.region)
+        give_credentials(objects, release, case.setting.region)
         return objects

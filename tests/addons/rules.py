@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from kubewright.clouds.aws.add_ons.values import CONTROL_PLANE
-from kubewright.spec.labels import parse_taint
+from kubewright.addons.values import CONTROL_PLANE
+from kubewright.spec.model.labels import parse_taint
 
 _CORDON = "node.kubernetes.io/unschedulable:NoSchedule"
 # These run before any node is Ready, perhaps in a cluster that has no workers yet.

@@ -8,30 +8,30 @@ from pathlib import Path
 
 from kubewright.binaries.conda import conda_prefix
 from kubewright.clock import Clock, wait_until
-from kubewright.clouds.local.programs import VERSIONS
+from kubewright.clouds.local.node_binaries import VERSIONS
 from kubewright.events import ignore
 from kubewright.kube.client import Client, tls_context
-from kubewright.pki.certificates import Subject, Usage, issue, new_authority
-from tests.programs import kubernetes_bin
+from kubewright.pki.certificates import Subject, Usage, issue, new_ca
+from tests.downloads import kubernetes_bin
 
 
 @contextmanager
 def api_server(kubernetes):
     """Yields a client with every permission."""
     clock = Clock()
-    ca = new_authority("kubernetes", clock.now())
+    ca = new_ca("kubernetes", clock.now())
     serving = issue(ca, Subject("api", (), (Usage.SERVER,), ("127.0.0.1",)), now=clock.now())
     admin = issue(ca, Subject("admin", ("system:masters",)), now=clock.now())
     clients, peers, port = _free_ports(3)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        (folder / "ca.crt").write_text(ca.certificate)
-        (folder / "api.crt").write_text(serving.certificate)
-        (folder / "api.key").write_text(serving.key)
-        log = stack.enter_context((folder / "log").open("w"))
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        (directory / "ca.crt").write_text(ca.certificate)
+        (directory / "api.crt").write_text(serving.certificate)
+        (directory / "api.key").write_text(serving.key)
+        log = stack.enter_context((directory / "log").open("w"))
 
         def start(*command):
-            process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+            process = subprocess.Popen(command, cwd=directory, stdout=log, stderr=log)
             stack.callback(process.wait)
             stack.callback(process.kill)
             return process
@@ -61,13 +61,13 @@ def api_server(kubernetes):
         tls = tls_context(ca.certificate, admin.certificate, admin.key)
         api = Client(f"https://127.0.0.1:{port}", tls)
 
-        def obstacle():
-            assert server.poll() is None, (folder / "log").read_text()[-2000:]
+        def pending_reason():
+            assert server.poll() is None, (directory / "log").read_text()[-2000:]
             # This fails until it is ready. Before that, its discovery lacks API groups.
             api._send("GET", "/readyz")
             return None if api.get("/api/v1/namespaces/default") else "it has no default namespace"
 
-        wait_until(obstacle, goal=f"API server {kubernetes}", timeout=180, clock=clock)
+        wait_until(pending_reason, goal=f"API server {kubernetes}", timeout=180, clock=clock)
         yield api
 
 

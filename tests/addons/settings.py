@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from kubewright.clouds.aws.add_ons.catalogue import versions
-from kubewright.clouds.aws.add_ons.chart import Setting
-from kubewright.spec.cluster import ClusterSpec
-from kubewright.spec.section import bare, fields_by_key, is_section
+from kubewright.clouds.aws.add_ons.catalog import versions
+from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.section import bare, fields_by_key, is_section
 
 ON = {"enabled": True}
 EVERYTHING = {
@@ -68,12 +68,12 @@ BESIDE = {
 
 
 def setting(spec=None, name="demo.example.com", kubernetes="1.34.3", **changes):
-    plain = Setting(
+    plain = AwsAddOnContext(
         name=name,
         cluster_id="0123456789abcdef0123456789abcdef",
         spec=ClusterSpec.model_validate({"cloudProvider": "aws", **(spec or {})}),
         kubernetes=kubernetes,
-        pins=versions(kubernetes),
+        versions=versions(kubernetes),
         region="ap-southeast-2",
         partition="aws",
         account="123456789012",
@@ -81,7 +81,7 @@ def setting(spec=None, name="demo.example.com", kubernetes="1.34.3", **changes):
         queue_url=f"https://sqs.ap-southeast-2.amazonaws.com/123456789012/{name}",
         queue_arn=f"arn:aws:sqs:ap-southeast-2:123456789012:{name}",
         zone_id="Z0123456789ABCDEFGHIJ",
-        own_roles=False,
+        uses_irsa=False,
     )
     return replace(plain, **changes)
 
@@ -158,4 +158,4 @@ def all_settings(kubernetes):
         label: setting(spec, kubernetes=kubernetes, **facts)
         for label, (spec, facts) in cases.items()
     }
-    return found | {f"{label}, IRSA": replace(one, own_roles=True) for label, one in found.items()}
+    return found | {f"{label}, IRSA": replace(one, uses_irsa=True) for label, one in found.items()}

@@ -9,14 +9,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from kubewright.events import ignore
-from kubewright.services.programs import program
+from kubewright.services.tools import binary
 from tests.addons import check, effects, rules
 from tests.addons.cases import cases_of
 from tests.addons.dry_run import DryRun
 from tests.addons.renderer import Renderer
 from tests.addons.settings import EVERYTHING, setting
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 NAME = "external-dns"
 TEMPLATE = """\
@@ -77,14 +77,14 @@ def test_the_dry_run_reports_refusals_and_creates_nothing(api, case, tmp_path):
     assert api.find("/apis/apps/v1/deployments") == []
 
 
-def test_a_folder_that_lacks_a_chart_is_refused(tmp_path):
+def test_a_directory_that_lacks_a_chart_is_refused(tmp_path):
     with pytest.raises(SystemExit, match=r"lacks .*cilium-1\.19\.\d+\.tgz"):
         check.main([str(tmp_path)])
 
 
 def test_a_chart_is_downloaded_from_its_repository(write_chart, tmp_path):
     write_chart("demo", "1.0.0", "")
-    subprocess.run([program("helm", ignore), "repo", "index", tmp_path / "charts"], check=True)
+    subprocess.run([binary("helm", ignore), "repo", "index", tmp_path / "charts"], check=True)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "charts")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

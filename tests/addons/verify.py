@@ -4,10 +4,11 @@ import json
 import sys
 from functools import partial
 
-from kubewright.clouds.aws.add_ons import catalogue
+from kubewright.addons.coredns import coredns
+from kubewright.clouds.aws.add_ons import catalog
 from kubewright.errors import KubewrightError
-from kubewright.services.coredns import coredns
-from kubewright.spec.versions import SUPPORTED, minor
+from kubewright.registry import descriptor_of
+from kubewright.spec.versions import minor
 from tests.addons import effects, rules
 from tests.addons.cases import CHECKED, VERSIONS, cases_of, digests, distinct
 from tests.addons.dry_run import DryRun
@@ -19,7 +20,7 @@ say = partial(print, flush=True)
 
 
 def problems(renderer, names):
-    servers = {minor(each): each for each in SUPPORTED["local"]}
+    servers = {minor(each): each for each in descriptor_of("local").kubernetes_versions}
     tried = set()
     for kubernetes in reversed(VERSIONS):
         cases = {name: distinct(kubernetes)[name] for name in names}
@@ -78,7 +79,7 @@ def _on_server(renderer, api, kubernetes, cases):
         refusals = dry_run.refusals(renderer.objects(case), case.chart.namespace)
         yield from (f"{case}: {each}" for each in refusals)
     for label, cluster in all_settings(kubernetes).items():
-        own = catalogue.objects(cluster) + coredns(cluster.spec, "coredns")
+        own = catalog.objects(cluster) + coredns(cluster.spec, "coredns")
         yield from (f"{label}: {each}" for each in dry_run.refusals(own, "kube-system"))
     say(f"  {len(dry_run)} distinct objects sent to the API server as a dry run")
 

@@ -5,19 +5,19 @@ import pytest
 
 from kubewright.binaries import conda
 from kubewright.binaries.cache import cached
-from kubewright.clouds.local import programs
+from kubewright.clouds.local import node_binaries
+from kubewright.clouds.local.setup import fetch
 from kubewright.errors import InvalidInput
 from kubewright.events import ignore
-from kubewright.lifecycle.host import fetch
 
 
-def test_callers_at_the_same_time_fill_a_folder_once_and_see_it_whole(cache):
+def test_callers_at_the_same_time_fill_a_directory_once_and_see_it_whole(cache):
     fills = []
 
-    def fill(folder):
-        fills.append(folder)
+    def fill(directory):
+        fills.append(directory)
         time.sleep(0.05)
-        (folder / "file").write_text("whole")
+        (directory / "file").write_text("whole")
 
     with ThreadPoolExecutor(4) as pool:
         seen = list(pool.map(lambda _: (cached("a/b", fill) / "file").read_text(), range(4)))
@@ -25,23 +25,26 @@ def test_callers_at_the_same_time_fill_a_folder_once_and_see_it_whole(cache):
 
 
 def test_an_interrupted_fill_starts_again_from_nothing():
-    def interrupted(folder):
-        (folder / "half").touch()
+    def interrupted(directory):
+        (directory / "half").touch()
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         cached("a", interrupted)
-    folder = cached("a", lambda folder: (folder / "whole").touch())
-    assert [file.name for file in folder.glob("[a-z]*")] == ["whole"]
+    directory = cached("a", lambda directory: (directory / "whole").touch())
+    assert [file.name for file in directory.glob("[a-z]*")] == ["whole"]
 
 
 @pytest.fixture
 def downloads(monkeypatch):
-    """What `fetch` asks conda-forge for. It gets empty folders, and nothing from anywhere else."""
+    """What `fetch` asks conda-forge for.
+
+    It gets empty directories, and nothing from anywhere else.
+    """
     asked = []
     monkeypatch.setattr(conda, "_install", lambda specs, prefix: asked.extend(specs))
-    monkeypatch.setattr(programs, "distribution_programs", lambda *_: {})
-    monkeypatch.setattr(programs, "busybox", lambda *_: None)
+    monkeypatch.setattr(node_binaries, "distribution_binaries", lambda *_: {})
+    monkeypatch.setattr(node_binaries, "busybox", lambda *_: None)
     monkeypatch.setattr("kubewright.clouds.local.images.busybox_archive", lambda *_: None)
     return asked
 

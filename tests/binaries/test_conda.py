@@ -18,26 +18,26 @@ ARCHIVE = "tool-1.0-0.tar.bz2"
 RECORD = {"name": "tool", "version": "1.0", "build": "0", "build_number": 0, "subdir": "noarch"}
 
 
-def pack(folder, program):
+def pack(directory, binary):
     paths = {"paths_version": 1, "paths": [{"_path": "bin/tool", "path_type": "hardlink"}]}
-    with tarfile.open(folder / ARCHIVE, "w:bz2") as tar:
+    with tarfile.open(directory / ARCHIVE, "w:bz2") as tar:
         add_file(tar, "info/index.json", json.dumps(RECORD).encode())
         add_file(tar, "info/paths.json", json.dumps(paths).encode())
-        add_file(tar, "bin/tool", program, 0o755)
-    return hashlib.sha256((folder / ARCHIVE).read_bytes()).hexdigest()
+        add_file(tar, "bin/tool", binary, 0o755)
+    return hashlib.sha256((directory / ARCHIVE).read_bytes()).hexdigest()
 
 
 @pytest.fixture
 def channel(tmp_path, monkeypatch):
-    folder = tmp_path / "channel/noarch"
-    folder.mkdir(parents=True)
-    index = {"packages": {ARCHIVE: RECORD | {"sha256": pack(folder, b"genuine")}}}
-    (folder / "repodata.json").write_text(json.dumps(index))
+    directory = tmp_path / "channel/noarch"
+    directory.mkdir(parents=True)
+    index = {"packages": {ARCHIVE: RECORD | {"sha256": pack(directory, b"genuine")}}}
+    (directory / "repodata.json").write_text(json.dumps(index))
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         monkeypatch.setattr(conda, "CHANNEL", f"http://127.0.0.1:{server.server_port}/channel")
         threading.Thread(target=server.serve_forever, args=(0.005,)).start()
-        yield folder
+        yield directory
         server.shutdown()
 
 

@@ -29,37 +29,37 @@ _NEW_CGROUP_NAMESPACE = 0x02000000
 
 def cgroup_of(name):
     """Also in a version 2 hierarchy beside those of version 1, which systemd would use too."""
-    folders, unified = cgroups.own(), cgroups.ROOT / "unified"
+    directories, unified = cgroups.own(), cgroups.ROOT / "unified"
     if unified.exists():
         own = Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
-        folders.append(unified / own)
-    return cgroups.below(folders, f"kubewright-{name}")
+        directories.append(unified / own)
+    return cgroups.below(directories, f"kubewright-{name}")
 
 
 def mount(*arguments):
     subprocess.run(["mount", *map(str, arguments)], check=True)
 
 
-def furnish(folder, image):
-    root = folder / "root"
+def furnish(directory, image):
+    root = directory / "root"
     for name in ("root", "upper", "work", "var"):
-        (folder / name).mkdir(exist_ok=True)
-    layers = f"lowerdir={image},upperdir={folder}/upper,workdir={folder}/work"
+        (directory / name).mkdir(exist_ok=True)
+    layers = f"lowerdir={image},upperdir={directory}/upper,workdir={directory}/work"
     mount("-t", "overlay", "-o", layers, "overlay", root)
     # containerd's own overlays cannot lie on this one.
     for source, target in (("var", "var/lib/containerd"), ("disks", "mnt")):
         (root / target).mkdir(exist_ok=True)
-        mount("--bind", folder / source, root / target)
+        mount("--bind", directory / source, root / target)
     mount("-t", "proc", "proc", root / "proc")
     mount("--bind", root / "proc/sys/net", root / "media")
     mount("--bind", "-o", "ro", root / "proc/sys", root / "proc/sys")
     mount("--move", root / "media", root / "proc/sys/net")
     for number, (name, value) in enumerate(_KERNEL.items()):
-        (folder / f"setting-{number}").write_text(f"{value}\n")
-        mount("--bind", folder / f"setting-{number}", root / "proc/sys" / name)
+        (directory / f"setting-{number}").write_text(f"{value}\n")
+        mount("--bind", directory / f"setting-{number}", root / "proc/sys" / name)
     mount("-t", "sysfs", "-o", "ro", "sysfs", root / "sys")
     _cgroups(root / "sys/fs/cgroup")
-    _devices(root / "dev", os.readlink(folder / "console"))  # noqa: PTH115
+    _devices(root / "dev", os.readlink(directory / "console"))  # noqa: PTH115
     return root
 
 
@@ -88,12 +88,12 @@ def _devices(dev, console):
         (dev / link).symlink_to(target)
 
 
-def main(folder, image):
+def main(directory, image):
     # Until it has been given its network interface.
     sys.stdin.readline()
-    cgroups.enter(cgroup_of(folder.name))
+    cgroups.enter(cgroup_of(directory.name))
     assert ctypes.CDLL(None).unshare(_NEW_CGROUP_NAMESPACE) == 0
-    os.chdir(furnish(folder, image))
+    os.chdir(furnish(directory, image))
     subprocess.run(["pivot_root", ".", "media"], check=True)
     subprocess.run(["/bin/umount", "--lazy", "/media"], check=True)
     mount("--make-rshared", "/")

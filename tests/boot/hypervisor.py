@@ -46,8 +46,8 @@ def network():
 
 
 class Hypervisor:
-    def __init__(self, aws, region, folder, metadata, publishers):
-        self._aws, self._region, self._folder = aws, region, folder
+    def __init__(self, aws, region, directory, metadata, publishers):
+        self._aws, self._region, self._directory = aws, region, directory
         self._metadata, self._publishers = metadata, publishers
         self.links = {}
         """Symbolic links that later instances have beside the image's files."""
@@ -73,30 +73,30 @@ class Hypervisor:
         while not self._ending.wait(0.5):
             with self._aws.mutex:
                 ec2 = self._aws.ec2(self._region)
-                wanted = {each.id: each.private_ip for each in ec2.all_running_instances()}
+                desired = {each.id: each.private_ip for each in ec2.all_running_instances()}
                 attached = [
                     (v.id, v.attachment.instance.id)
                     for v in ec2.volumes.values()
                     if v.attachment and v.attachment.device.startswith("/dev/xvd")
                 ]
                 targets = self._aws.targets(self._region)
-            for name in self.running.keys() - wanted.keys():
+            for name in self.running.keys() - desired.keys():
                 self._end(name)
-            for name in wanted.keys() - self.running.keys():
-                self._start(name, wanted[name])
+            for name in desired.keys() - self.running.keys():
+                self._start(name, desired[name])
             for volume, name in attached:
                 self._attach(volume, name)
-            ready = (wanted[name] for name in targets if name in wanted)
+            ready = (desired[name] for name in targets if name in desired)
             self._healthy = [
                 (each, 6443) for each in ready if answers(f"https://{each}:6443/readyz")
             ]
 
     def _start(self, name, address):
-        folder = self._folder / name
-        self._customise(folder / "upper/etc")
-        (folder / "disks").mkdir()
+        directory = self._directory / name
+        self._customise(directory / "upper/etc")
+        (directory / "disks").mkdir()
         console, its_end = pty.openpty()
-        (folder / "console").symlink_to(os.ttyname(its_end))
+        (directory / "console").symlink_to(os.ttyname(its_end))
         threading.Thread(target=self._record, args=(name, console), daemon=True).start()
         spaces = [
             "unshare",
@@ -108,7 +108,7 @@ class Hypervisor:
             "--fork",
             "--kill-child",
         ]
-        command = [*spaces, sys.executable, "-m", "tests.boot.container", folder, image()]
+        command = [*spaces, sys.executable, "-m", "tests.boot.container", directory, image()]
         process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -145,7 +145,7 @@ class Hypervisor:
             "cloud/ds-identify.cfg": "policy: enabled\n",
             "resolv.conf": f"nameserver {GATEWAY}\n",
             "hosts": f"127.0.0.1 localhost\n{GATEWAY} {' '.join(self._publishers.hosts)}\n",
-            "ssl/certs/ca-certificates.crt": self._publishers.authority,
+            "ssl/certs/ca-certificates.crt": self._publishers.ca,
             "machine-id": "",
         }
         for path, text in files.items():
@@ -164,9 +164,11 @@ class Hypervisor:
                 )
 
     def _attach(self, volume, name):
-        disk = self._folder / volume
+        disk = self._directory / volume
         device = (
-            self._folder / name / f"disks/nvme-Amazon_Elastic_Block_Store_{volume.replace('-', '')}"
+            self._directory
+            / name
+            / f"disks/nvme-Amazon_Elastic_Block_Store_{volume.replace('-', '')}"
         )
         if not disk.exists():
             disk.touch()
@@ -185,4 +187,4 @@ class Hypervisor:
         self.running.pop(name).wait()
         cgroups.remove(cgroup_of(name))
         # Each has most of a gigabyte of programs.
-        shutil.rmtree(self._folder / name)
+        shutil.rmtree(self._directory / name)

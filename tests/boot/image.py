@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 
 from kubewright.binaries.cache import cached
-from kubewright.binaries.distribution import Package, distribution_programs, unpacked
-from kubewright.clouds.aws import bundle
-from kubewright.clouds.aws.agent.releases import download
+from kubewright.binaries.distribution import Package, distribution_binaries, unpacked
 from kubewright.events import ignore
+from kubewright.node.agent.downloads import download
+from kubewright.node.host import bundle
 from tests.e2e.users import REALLY_ROOT
 
 # Less than a cloud image has, so that the agent must install what it needs.
@@ -24,7 +24,7 @@ _FROM_NEWER_SUITE = ("containerd", "containernetworking-plugins", "etcd-client",
 
 
 def bootstrap(root, packages, suite="bookworm"):
-    """Install the least of Debian, with these packages, in a folder. It needs real root."""
+    """Install the least of Debian, with these packages, in a directory. It needs real root."""
     tool = _debootstrap()
     command = [tool / "usr/sbin/debootstrap", "--variant=minbase", f"--keyring={_keyring()}"]
     command += [f"--include={','.join(packages.split())}", suite, root]
@@ -36,10 +36,10 @@ def bootstrap(root, packages, suite="bookworm"):
 def image(suite="bookworm"):
     """A Debian with cloud-init and systemd, to stand for the AMI."""
 
-    def fill(folder):
-        bootstrap(folder / "root", _IN_IMAGE, suite)
-        _add_repository(folder / "root", suite)
-        _hide_python(folder / "root")
+    def fill(directory):
+        bootstrap(directory / "root", _IN_IMAGE, suite)
+        _add_repository(directory / "root", suite)
+        _hide_python(directory / "root")
 
     digest = hashlib.sha256(f"{_IN_IMAGE} {_IN_REPOSITORY}".encode()).hexdigest()[:8]
     return cached(f"boot-image/{suite}-{digest}", fill) / "root"
@@ -47,20 +47,20 @@ def image(suite="bookworm"):
 
 def _add_repository(root, suite):
     """Instances have no route out, so their apt gets a repository on their own disk."""
-    folder = root / REPOSITORY
-    folder.mkdir()
+    directory = root / REPOSITORY
+    directory.mkdir()
     status = f"-oDir::State::status={root}/var/lib/dpkg/status"
     with tempfile.TemporaryDirectory() as scratch:
-        apt = [*_apt(suite, scratch), status, f"-oDir::Cache::archives={folder}"]
+        apt = [*_apt(suite, scratch), status, f"-oDir::Cache::archives={directory}"]
         only = ["--yes", "--download-only", "--no-install-recommends"]
         subprocess.run([*apt, *only, "install", *_IN_REPOSITORY.split()], check=True)
     entries = [
         subprocess.check_output(["dpkg-deb", "--field", file], text=True)
         + f"Filename: ./{file.name}\nSize: {file.stat().st_size}\n"
         + f"SHA256: {hashlib.sha256(file.read_bytes()).hexdigest()}\n"
-        for file in folder.glob("*.deb")
+        for file in directory.glob("*.deb")
     ]
-    (folder / "Packages").write_text("\n".join(entries))
+    (directory / "Packages").write_text("\n".join(entries))
     (root / "etc/apt/sources.list").write_text(f"deb [trusted=yes] file:/{REPOSITORY} ./\n")
 
 
@@ -69,14 +69,14 @@ def _hide_python(root):
     (python,) = root.glob("usr/bin/python3.[0-9]*")
     python.rename(root / "usr/bin/cloud-init-interpreter")
     (root / "usr/bin/python3").unlink()
-    program = root / "usr/bin/cloud-init"
-    program.write_text("#!/usr/bin/cloud-init-interpreter\n" + program.read_text())
+    binary = root / "usr/bin/cloud-init"
+    binary.write_text("#!/usr/bin/cloud-init-interpreter\n" + binary.read_text())
 
 
 def from_debian():
     """By name: containerd, etcd and runc, in versions near those that a cluster on AWS pins."""
-    folders = (_newer_suite(), unpacked(Package("runc", ()), ignore))
-    files = (file for folder in folders for file in folder.glob("usr/*bin/*"))
+    directories = (_newer_suite(), unpacked(Package("runc", ()), ignore))
+    files = (file for directory in directories for file in directory.glob("usr/*bin/*"))
     return {file.name: file for file in files if file.exists()}
 
 
@@ -87,12 +87,12 @@ def cni_plugins():
 def _newer_suite():
     """Unpacked and never installed. They need no more than Debian 12's C library."""
 
-    def fill(folder):
+    def fill(directory):
         with tempfile.TemporaryDirectory() as scratch:
             apt = _apt(_NEWER_SUITE, scratch)
             subprocess.run([*apt, "download", *_FROM_NEWER_SUITE], cwd=scratch, check=True)
             for archive in Path(scratch).glob("*.deb"):
-                subprocess.run(["dpkg-deb", "--extract", archive, folder], check=True)
+                subprocess.run(["dpkg-deb", "--extract", archive, directory], check=True)
 
     return cached(f"distribution/{_NEWER_SUITE}", fill)
 
@@ -116,20 +116,20 @@ def _debootstrap():
 
 
 def _keyring():
-    folder = unpacked(Package("debian-archive-keyring", ()), ignore)
-    return folder / "usr/share/keyrings/debian-archive-keyring.gpg"
+    directory = unpacked(Package("debian-archive-keyring", ()), ignore)
+    return directory / "usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def zstd():
-    return distribution_programs(Package("zstd", ("zstd",)), ignore)["zstd"]
+    return distribution_binaries(Package("zstd", ("zstd",)), ignore)["zstd"]
 
 
 def agent_packages():
     """By URL, the file of each package of the agent's interpreter and libraries."""
 
     def file_of(package):
-        def fill(folder):
-            with (folder / "package").open("wb") as file:
+        def fill(directory):
+            with (directory / "package").open("wb") as file:
                 download(package.url, file)
 
         return cached(f"agent-runtime/{package.sha256}", fill) / "package"

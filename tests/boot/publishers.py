@@ -16,16 +16,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from kubewright.clouds.aws.add_ons.sources import SOURCES
-from kubewright.clouds.aws.agent.releases import releases
-from kubewright.clouds.aws.machine_spec import VERSIONS
-from kubewright.clouds.local import images, programs
+from kubewright.addons.sources import SOURCES
+from kubewright.clouds.aws import machine_spec
+from kubewright.clouds.aws.add_ons.sources import AWS_SOURCES
+from kubewright.clouds.local import images, node_binaries
 from kubewright.events import ignore
-from kubewright.pki.certificates import Subject, Usage, issue, new_authority
-from kubewright.services.programs import program
+from kubewright.node.agent.downloads import downloads_for
+from kubewright.node.host.machine_config import HOST_VERSIONS
+from kubewright.pki.certificates import Subject, Usage, issue, new_ca
+from kubewright.services.tools import binary
 from tests.boot import image
-from tests.programs import kubernetes_bin
+from tests.downloads import kubernetes_bin
 
+VERSIONS = HOST_VERSIONS | machine_spec.VERSIONS
 REGISTRY = "registry.k8s.io"
 BUSYBOX = f"{REGISTRY}/pause:{VERSIONS['pause']}"
 """The sandbox image is busybox, so pods can have it too."""
@@ -40,15 +43,15 @@ class Publishers:
     `charts()` gives the add-ons' releases, for which it makes up charts when they are asked for.
     """
 
-    def __init__(self, address, folder, kubernetes, charts):
-        self._folder, self._charts = folder, charts
+    def __init__(self, address, directory, kubernetes, charts):
+        self._directory, self._charts = directory, charts
         self._files = dict(image.agent_packages())
         self.asked = set()
         for version in kubernetes:
             self._add_programs(version)
         self._add_image("pause", VERSIONS["pause"], images.busybox_archive(ignore))
-        self._add_image("coredns/coredns", f"v{VERSIONS['coredns']}", _coredns_image(folder))
-        urls = (*self._files, *(source.repository for source in SOURCES.values()))
+        self._add_image("coredns/coredns", f"v{VERSIONS['coredns']}", _coredns_image(directory))
+        urls = (*self._files, *(source.repository for source in (*SOURCES, *AWS_SOURCES)))
         self.hosts = sorted({urlsplit(url).hostname for url in urls})
         self._servers = [
             ThreadingHTTPServer((address, port), self._handler()) for port in (80, 443)
@@ -65,26 +68,24 @@ class Publishers:
 
     def _tls(self):
         now = datetime.now(UTC)
-        authority = new_authority("publishers", now)
-        pair = issue(
-            authority, Subject("hosts", (), (Usage("server"),), tuple(self.hosts)), now=now
-        )
-        self.authority = authority.certificate
-        (self._folder / "server.pem").write_text(pair.certificate + pair.key)
+        ca = new_ca("publishers", now)
+        pair = issue(ca, Subject("hosts", (), (Usage("server"),), tuple(self.hosts)), now=now)
+        self.ca = ca.certificate
+        (self._directory / "server.pem").write_text(pair.certificate + pair.key)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self._folder / "server.pem")
+        context.load_cert_chain(self._directory / "server.pem")
         return context
 
     def _add_programs(self, kubernetes):
         binaries = {file.name: file for file in kubernetes_bin(kubernetes).iterdir()}
-        binaries |= image.from_debian() | {"helm": program("helm", ignore)}
+        binaries |= image.from_debian() | {"helm": binary("helm", ignore)}
         binaries["ecr-credential-provider"] = Path("/bin/true")
-        for release in releases({"kubernetes": kubernetes, **VERSIONS}, True, "amd64"):
+        for release in downloads_for({"kubernetes": kubernetes, **VERSIONS}, True, "amd64"):
             if release.url in self._files:
                 continue
             name = release.url.rpartition("/")[2]
-            file = binaries[release.program] if release.program else self._folder / name
-            if not release.program:
+            file = binaries[release.binary] if release.binary else self._directory / name
+            if not release.binary:
                 members = [binaries[each] for each in release.members if each in binaries]
                 with tarfile.open(file, "w:gz", compresslevel=0, dereference=True) as archive:
                     for member in members or image.cni_plugins():
@@ -142,9 +143,11 @@ class Publishers:
         return Handler
 
 
-def _coredns_image(folder):
+def _coredns_image(directory):
     """Its binary has the file capability that the real image's has."""
-    binary = programs.node_programs({"kubernetes": "1.34.3", **programs.VERSIONS}, ignore)
+    binary = node_binaries.machine_binaries(
+        {"kubernetes": "1.34.3", **node_binaries.VERSIONS}, ignore
+    )
     binary = binary.by_name["coredns"]
     needed = subprocess.run(["ldd", binary], capture_output=True, text=True).stdout.split()
 
@@ -158,8 +161,8 @@ def _coredns_image(folder):
         for library in (word for word in needed if word.startswith("/")):
             tar.add(library)
     config = {"Entrypoint": ["/coredns"], "User": "65532:65532"}
-    images.write_image(folder / "coredns.tar", "coredns", layer.getvalue(), config)
-    return folder / "coredns.tar"
+    images.write_image(directory / "coredns.tar", "coredns", layer.getvalue(), config)
+    return directory / "coredns.tar"
 
 
 def _chart_files(charts, mirror):

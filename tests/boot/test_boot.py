@@ -7,10 +7,10 @@ import pytest
 
 from tests.boot.world import FOR_THIS_HOST, KUBERNETES, REGION, control_plane, world  # noqa: F401
 from tests.clouds.aws.account import NAME, counts, holdings
+from tests.downloads import ROOT
 from tests.e2e.users import eventually
-from tests.programs import ROOT
 
-pytestmark = [pytest.mark.programs, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.binaries, pytest.mark.timeout(1500)]
 
 
 def example():
@@ -48,8 +48,8 @@ def test_the_documented_cluster_boots_and_resolves_names(world):  # noqa: F811
 
     drop = ("OUTPUT", "-t", "raw", "-d", "100.64.0.10", "-j", "DROP")
     assert machines.run(workers[0], "iptables", "--insert", *drop) == ""
-    trouble = f"DNS does not answer on {workers[0]}"
-    eventually(lambda: trouble in user.kubewright("validate", "cluster", NAME, code=None).stderr)
+    problem = f"DNS does not answer on {workers[0]}"
+    eventually(lambda: problem in user.kubewright("validate", "cluster", NAME, code=None).stderr)
     machines.run(workers[0], "iptables", "--delete", *drop)
     user.kubewright(*validate)
 

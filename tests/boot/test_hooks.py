@@ -1,6 +1,6 @@
 """Hooks under real systemd and containerd, on an instance that has no cluster and no network.
 
-The agent's own code starts the units, on the image's Python. The kubelet is a stand-in.
+The agent's own code starts the units, on the image's Python. The kubelet is a fake.
 """
 
 import io
@@ -17,11 +17,12 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.clouds.aws.bundle import bundle
+from kubewright.clouds.aws.cloud import BUNDLE
 from kubewright.clouds.local.images import busybox_archive
 from kubewright.clouds.local.runtime import cgroups
 from kubewright.events import ignore
-from kubewright.node.config import BIN, CONFIG, Service
+from kubewright.node.agent.platform import BOOT_SETTINGS
+from kubewright.node.config.machine import BIN, CONFIG, Daemon
 from tests.boot.container import cgroup_of
 from tests.boot.hypervisor import _MASKED
 from tests.boot.image import from_debian, image
@@ -33,13 +34,17 @@ pytestmark = pytest.mark.skipif(not REALLY_ROOT, reason="starting systemd needs 
 PYTHON = "/usr/bin/cloud-init-interpreter"
 START = f"""
 from pathlib import Path
-from kubewright.clouds.aws.agent import system
-from kubewright.node.agent import install_files
-from kubewright.node.config import MachineConfig
+from kubewright.clouds.aws.agent.platform import Ec2Platform
+from kubewright.node.agent import system
+from kubewright.node.config.machine import MachineConfig
+from kubewright.node.init.files import install_files
+from kubewright.node.init.systemd import Systemd
 config = MachineConfig.from_json(Path("{CONFIG}").read_bytes())
 install_files(config, {{}}, Path("/"))
-system.activate(config, "192.0.2.7")
-system.start_units(config.services, config.settings["hooks"], {{}})
+platform = Ec2Platform()
+platform.document = {{"privateIp": "192.0.2.7"}}
+system.activate(config, platform)
+Systemd(config.settings["hooks"]).start(config.daemons, {{}})
 """
 MIRROR = """
 from http.server import HTTPServer, SimpleHTTPRequestHandler as Files
@@ -50,42 +55,43 @@ HTTPServer(("127.0.0.1", 5000), lambda *a: Registry(*a, directory="/srv/mirror")
 
 
 class Instance:
-    def __init__(self, folder):
-        self.folder, self._process = folder, None
-        (folder / "disks").mkdir()
-        (folder / "console.log").touch()
-        (folder / "console").symlink_to(folder / "console.log")
-        with tarfile.open(fileobj=io.BytesIO(bundle())) as archive:
+    def __init__(self, directory):
+        self.directory, self._process = directory, None
+        (directory / "disks").mkdir()
+        (directory / "console.log").touch()
+        (directory / "console").symlink_to(directory / "console.log")
+        with tarfile.open(fileobj=io.BytesIO(BUNDLE.content)) as archive:
             for member in archive:
                 self.write(f"/srv/agent/{member.name}", archive.extractfile(member).read())
         for name in ("botocore", "dateutil", "jmespath", "urllib3"):
             source, without = import_module(name).__path__[0], shutil.ignore_patterns("data")
-            shutil.copytree(source, folder / "upper/srv/agent" / name, ignore=without)
+            shutil.copytree(source, directory / "upper/srv/agent" / name, ignore=without)
         self.write("/srv/agent/six.py", Path(import_module("six").__file__).read_bytes())
         agent = f'PYTHONPATH=/srv/agent exec {PYTHON} -m kubewright.clouds.aws.agent "$@"'
         self.write(f"{BIN}/kubewright-agent", f"#!/bin/sh\n{agent}\n".encode())
         for name in ("containerd", "containerd-shim-runc-v2", "ctr", "runc"):
             self.write(f"{BIN}/{name}", from_debian()[name].read_bytes())
+        self.write(str(BOOT_SETTINGS), b'{"cluster_id": "id"}')
         self.write("/etc/cloud/cloud-init.disabled", b"")
         self.write("/etc/resolv.conf", b"nameserver 127.0.0.1\n")
         for name in _MASKED.split():
             self.write(f"/etc/systemd/system/{name}", b"")
 
     def write(self, path, content):
-        (file := self.folder / "upper" / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        (file := self.directory / "upper" / path[1:]).parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
         file.chmod(0o755)
 
     def configure(self, **cluster):
         config = node(**cluster)
-        kubelet = Service("kubelet", ["/bin/sh", "-c", "echo kubelet >>/run/order; sleep 1h"])
-        services = [each for each in config.services if each.name == "containerd"]
-        self.write(CONFIG, replace(config, services=[*services, kubelet]).to_json())
+        kubelet = Daemon("kubelet", ["/bin/sh", "-c", "echo kubelet >>/run/order; sleep 1h"])
+        daemons = [each for each in config.daemons if each.name == "containerd"]
+        self.write(CONFIG, replace(config, daemons=[*daemons, kubelet]).to_json())
 
     @contextmanager
     def booted(self):
         spaces = ["--mount", "--net", "--uts", "--ipc", "--pid", "--fork", "--kill-child"]
-        command = [sys.executable, "-m", "tests.boot.container", self.folder, image()]
+        command = [sys.executable, "-m", "tests.boot.container", self.directory, image()]
         self._process = subprocess.Popen(
             ["unshare", *spaces, *command], stdin=subprocess.DEVNULL, cwd=Path(__file__).parents[2]
         )
@@ -98,10 +104,10 @@ class Instance:
             assert not said, said
             yield
         finally:
-            (self.folder / "journal.log").write_text(self.run("journalctl --no-pager"))
+            (self.directory / "journal.log").write_text(self.run("journalctl --no-pager"))
             os.kill(self._init(), 9)
             self._process.wait()
-            cgroups.remove(cgroup_of(self.folder.name))
+            cgroups.remove(cgroup_of(self.directory.name))
 
     def run(self, script):
         if not (init := self._init()) or Path(f"/proc/{init}/comm").read_text() != "systemd\n":

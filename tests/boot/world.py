@@ -32,28 +32,28 @@ _UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 
 
 class World:
-    def __init__(self, folder):
+    def __init__(self, directory):
         for name in ("user", "publishers", "instances"):
-            (folder / name).mkdir()
-        self._folder, self._done, roles = folder, threading.Event(), {}
+            (directory / name).mkdir()
+        self._directory, self._done, roles = directory, threading.Event(), {}
         self.aws = aws = Moto(GATEWAY)
         aws.reset()
         aws.add_image("ami-ubuntu", UBUNTU.format("amd64", "20260714"), region=REGION)
         self.denied = enforce(aws, roles, REGION)
-        self.user = User(folder / "user")
+        self.user = User(directory / "user")
         self.user.environment |= aws.environment
-        self.publishers = Publishers(GATEWAY, folder / "publishers", KUBERNETES, self._charts)
+        self.publishers = Publishers(GATEWAY, directory / "publishers", KUBERNETES, self._charts)
         service = metadata(GATEWAY, aws, REGION, roles)
-        self.machines = Hypervisor(aws, REGION, folder / "instances", service, self.publishers)
+        self.machines = Hypervisor(aws, REGION, directory / "instances", service, self.publishers)
         self._controllers = threading.Thread(target=self._play_controllers)
 
     def close(self):
         self._done.set()
         for name in list(self.machines.running):
             journal = self.machines.run(name, "journalctl", "--no-pager")
-            (self._folder / f"{name}.log").write_text(journal)
+            (self._directory / f"{name}.log").write_text(journal)
         for name, text in self.aws.consoles.items():
-            (self._folder / f"{name}.console").write_text(text)
+            (self._directory / f"{name}.console").write_text(text)
         self.machines.close()
         self.publishers.close()
         self.aws.close()

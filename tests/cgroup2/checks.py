@@ -68,7 +68,7 @@ def start_node(user):
 
 
 def assert_pod_runs(user):
-    logs = user.folders()[0] / "machines/nodes-1/root/var/log"
+    logs = user.directories()[0] / "machines/nodes-1/root/var/log"
 
     def output():
         return "".join(log.read_text() for log in logs.glob("pods/*/main/0.log"))
@@ -88,7 +88,7 @@ def assert_delete_leaves_nothing(user):
     processes = user.processes()
     user.kubewright("delete", "cluster", "two", "--yes")
     assert [pid for pid in processes if Path(f"/proc/{pid}/cwd").exists()] == []
-    assert user.folders() == []
+    assert user.directories() == []
     assert our_cgroups() == []
 
 

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from kubewright.folders import cache_folder
+from kubewright.directories import cache_directory
 from tests.cgroup2.image import image, qemu
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -24,19 +24,19 @@ _KERNEL_ARGUMENTS = (
 )
 
 
-def lent():
+def existing():
     """Each is seen read-only at its own path. A Python in /usr is stood in for by the guest's."""
     python = {Path(sys.base_prefix).resolve()} - {Path("/usr")}
-    return [CHECKOUT, cache_folder() / "conda", *python]
+    return [CHECKOUT, cache_directory() / "conda", *python]
 
 
 def script(command):
     lines = ["set -e"]
-    for number, folder in enumerate(lent()):
-        place, *parents = (shlex.quote(str(each)) for each in (folder, *folder.parents))
+    for number, directory in enumerate(existing()):
+        place, *parents = (shlex.quote(str(each)) for each in (directory, *directory.parents))
         lines += [f"mkdir -p {place}", f"chmod o+rx {' '.join(parents)}"]
         lines += [f"mount -t 9p -o ro,cache=loose,msize=512000 lent{number} {place}"]
-    command = ["env", f"KUBEWRIGHT_CACHE={cache_folder()}", "PYTHONUNBUFFERED=1", *command]
+    command = ["env", f"KUBEWRIGHT_CACHE={cache_directory()}", "PYTHONUNBUFFERED=1", *command]
     lines += [f"cd {shlex.quote(str(CHECKOUT))}", shlex.join(command), "touch /mnt/passed"]
     return "\n".join(lines)
 
@@ -45,8 +45,13 @@ def machine(job):
     def escaped(path):
         return str(path).replace(",", ",,")
 
-    def share(tag, folder, *options):
-        settings = [f"path={escaped(folder)}", f"mount_tag={tag}", "security_model=none", *options]
+    def share(tag, directory, *options):
+        settings = [
+            f"path={escaped(directory)}",
+            f"mount_tag={tag}",
+            "security_model=none",
+            *options,
+        ]
         return ["-virtfs", ",".join(["local", "multidevs=remap", *settings])]
 
     files = image()
@@ -57,8 +62,8 @@ def machine(job):
     command += ["-append", " ".join(_KERNEL_ARGUMENTS), "-serial", f"file:{job}/console"]
     command += ["-drive", f"file={escaped(files / 'disk')},format=raw,if=virtio,snapshot=on"]
     command += ["-device", "virtio-rng-pci", *share("job", job)]
-    for number, folder in enumerate(lent()):
-        command += share(f"lent{number}", folder, "readonly=on")
+    for number, directory in enumerate(existing()):
+        command += share(f"lent{number}", directory, "readonly=on")
     return command
 
 
@@ -82,5 +87,5 @@ def run(command, job):
 
 if __name__ == "__main__":
     pytest = [sys.executable, "-m", "pytest", "-v", "--durations=0", "-pno:cacheprovider"]
-    with tempfile.TemporaryDirectory() as folder:
-        sys.exit(not run([*pytest, "tests/cgroup2/checks.py", *sys.argv[1:]], Path(folder)))
+    with tempfile.TemporaryDirectory() as directory:
+        sys.exit(not run([*pytest, "tests/cgroup2/checks.py", *sys.argv[1:]], Path(directory)))

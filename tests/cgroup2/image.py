@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 from kubewright.binaries.cache import cached
-from kubewright.binaries.distribution import Package, distribution_programs, on_path
+from kubewright.binaries.distribution import Package, distribution_binaries, on_path
 from kubewright.events import ignore
 from tests.boot.image import bootstrap
 
@@ -16,30 +16,30 @@ _QEMU = "qemu-system-x86_64"
 
 
 def image():
-    """The folder of `vmlinuz`, `initrd.img` and `disk`."""
+    """The directory of `vmlinuz`, `initrd.img` and `disk`."""
 
-    def fill(folder):
-        root = folder / "root"
+    def fill(directory):
+        root = directory / "root"
         bootstrap(root, _PACKAGES)
         for name in ("vmlinuz", "initrd.img"):
-            shutil.copy(next(root.glob(f"boot/{name}-*")), folder / name)
-        subprocess.run([on_path("mkfs.ext4"), "-qd", root, folder / "disk", "12G"], check=True)
+            shutil.copy(next(root.glob(f"boot/{name}-*")), directory / name)
+        subprocess.run([on_path("mkfs.ext4"), "-qd", root, directory / "disk", "12G"], check=True)
         subprocess.run(["rm", "-rf", "--one-file-system", root], check=True)
 
     return cached("cgroup2-image-1", fill)
 
 
 def qemu():
-    program = distribution_programs(Package("qemu-system-x86", (_QEMU,)), ignore)[_QEMU]
+    binary = distribution_binaries(Package("qemu-system-x86", (_QEMU,)), ignore)[_QEMU]
     # Unpacked, it must be told where its firmware and its emulator are.
-    folder = program.parents[1]
-    if program.parent.name != "launchers":
-        return [program]
-    modules = f"QEMU_MODULE_DIR={next(folder.glob('usr/lib/*/qemu'))}"
+    directory = binary.parents[1]
+    if binary.parent.name != "launchers":
+        return [binary]
+    modules = f"QEMU_MODULE_DIR={next(directory.glob('usr/lib/*/qemu'))}"
     firmware = [
-        part for name in ("qemu", "seabios") for part in ("-L", folder / "usr/share" / name)
+        part for name in ("qemu", "seabios") for part in ("-L", directory / "usr/share" / name)
     ]
-    return ["env", modules, program, *firmware]
+    return ["env", modules, binary, *firmware]
 
 
 if __name__ == "__main__":

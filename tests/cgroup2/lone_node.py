@@ -4,9 +4,9 @@ import sys
 from dataclasses import replace
 
 from kubewright.__main__ import main
+from kubewright.clouds.fleet import Launch
 from kubewright.clouds.local import machine_spec
-from kubewright.clouds.protocol import Launch
-from kubewright.lifecycle import convergence
+from kubewright.lifecycle.self_managed import reconcile
 
 PODS = "/etc/static-pods"
 _ALONE = [
@@ -17,18 +17,18 @@ _ALONE = [
 _real_config = machine_spec.machine_config
 
 
-def _alone(service):
-    if service.name != "kubelet":
-        return service
-    command = [part for part in service.command if not part.startswith("--kubeconfig")]
-    needs = [need for need in service.needs if not need.startswith("https:")]
-    return replace(service, command=command + _ALONE, needs=needs)
+def _alone(daemon):
+    if daemon.name != "kubelet":
+        return daemon
+    command = [part for part in daemon.command if not part.startswith("--kubeconfig")]
+    needs = [need for need in daemon.needs if not need.startswith("https:")]
+    return replace(daemon, command=command + _ALONE, needs=needs)
 
 
 def _config(*arguments):
     config = _real_config(*arguments)
-    services = [_alone(each) for each in config.services if each.name != "kube-proxy"]
-    return replace(config, services=services)
+    daemons = [_alone(each) for each in config.daemons if each.name != "kube-proxy"]
+    return replace(config, daemons=daemons)
 
 
 def _bring_up(cluster, *_):
@@ -37,5 +37,5 @@ def _bring_up(cluster, *_):
 
 
 if __name__ == "__main__":
-    machine_spec.machine_config, convergence.bring_up = _config, _bring_up
+    machine_spec.machine_config, reconcile.bring_up = _config, _bring_up
     sys.exit(main())

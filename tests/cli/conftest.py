@@ -22,8 +22,8 @@ class Result:
 class Shell:
     """Runs command lines in process. Calling it expects success, and returns stdout."""
 
-    def __init__(self, capsys, monkeypatch, folder):
-        self._capsys, self._monkeypatch, self._folder = capsys, monkeypatch, folder
+    def __init__(self, capsys, monkeypatch, directory):
+        self._capsys, self._monkeypatch, self._directory = capsys, monkeypatch, directory
 
     def run(self, line, stdin=""):
         self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
@@ -56,7 +56,7 @@ class Shell:
         return [row.split() for row in self.reads(line).splitlines()[1:]]
 
     def files(self):
-        return {path: path.is_file() and path.read_bytes() for path in self._folder.rglob("*")}
+        return {path: path.is_file() and path.read_bytes() for path in self._directory.rglob("*")}
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from kubewright import __version__
 from kubewright.cli.main import command_tree
 from kubewright.spec.schema import json_schema
 from scripts.reference import pages
-from tests.cli.stores import mark_built
+from tests.cli.stores import mark_applied
 
 
 def commands(command, path=""):
@@ -78,7 +78,7 @@ def test_help_imports_nothing_slow():
 
 
 def test_the_plugin_imports_nothing_slow_but_cryptography(demo):
-    mark_built("demo")
+    mark_applied("demo")
     found = imports("credential", "--state", demo.url.rpartition("/")[0], "--name", "demo")
     assert "cryptography" in found
     assert not found & {"pydantic", "ruamel", "rich", "obstore", "typer"}

@@ -8,16 +8,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography import x509
 
-from kubewright.lifecycle.access import login_in_use
+from kubewright.lifecycle.use_cases.access import login_in_use
 from kubewright.store.cluster import KEYRING
-from tests.cli.stores import folder, mark_built
+from tests.cli.stores import directory, mark_applied
 from tests.pki.kubeconfigs import THEIRS, loaded, names, written
 from tests.spec.samples import manifest
 
 
 @pytest.fixture
 def built(demo):
-    return mark_built("demo")
+    return mark_applied("demo")
 
 
 @pytest.fixture
@@ -29,8 +29,8 @@ def config(home):
 
 def check_administrator(pem, entry, hours):
     certificate = x509.load_pem_x509_certificate(pem)
-    authority = base64.b64decode(entry["clusters"]["demo"]["certificate-authority-data"])
-    certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(authority))
+    ca = base64.b64decode(entry["clusters"]["demo"]["certificate-authority-data"])
+    certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(ca))
     assert {part.value for part in certificate.subject} == {"kubewright:zoe", "kubewright:admins"}
     left = certificate.not_valid_after_utc - datetime.now(UTC)
     assert timedelta(hours=hours, minutes=-2) < left <= timedelta(hours=hours)
@@ -41,7 +41,7 @@ def test_the_default_entry_holds_no_secret_and_its_plugin_logs_in(kw, built, con
     entry = loaded(config)
     assert names(config) == [["work", "demo"], ["work", "demo"], ["sso", "demo"]]
     assert entry["current-context"] == "demo"
-    assert entry["clusters"]["demo"]["server"] == built.pins["endpoint"]
+    assert entry["clusters"]["demo"]["server"] == built.status.endpoint
     assert list(entry["users"]["demo"]) == ["exec"]
     plugin = entry["users"]["demo"]["exec"]
     answer = json.loads(subprocess.check_output([plugin["command"], *plugin["args"]]))
@@ -69,7 +69,7 @@ def test_a_key_that_others_can_read_gets_a_warning(kw, built, config, mode, warn
 
 
 def test_an_existing_user_needs_no_keys(kw, built, config):
-    (folder(built.store) / KEYRING).unlink()
+    (directory(built.store) / KEYRING).unlink()
     kw("export kubeconfig demo --user sso --api-server https://api.example.com")
     entry = loaded(config)
     assert entry["contexts"]["demo"] == {"cluster": "demo", "user": "sso"}
@@ -90,7 +90,7 @@ def test_an_apply_can_tell_how_the_entry_logs_in(kw, built, config, flags, login
 def test_all_skips_what_is_not_built_and_goes_past_what_is_damaged(kw, built, config):
     for name in ("broken", "stored"):
         kw("create -f -", manifest(name=name))
-    (folder(built.store).parent / "broken/cluster.json").write_text("{")
+    (directory(built.store).parent / "broken/cluster.json").write_text("{")
     result = kw.run("export kubeconfig --all")
     assert (result.code, "broken/cluster.json is damaged" in result.err) == (1, True)
     assert (names(config)[1], loaded(config)["current-context"]) == (["work", "demo"], "work")
@@ -112,7 +112,7 @@ def test_all_skips_what_is_not_built_and_goes_past_what_is_damaged(kw, built, co
 )
 def test_refusals(kw, demo, config, flags, words):
     if flags.startswith(("--user", "--kubeconfig")):
-        mark_built("demo")
+        mark_applied("demo")
     assert words in kw.refuses(f"export kubeconfig demo {flags}")
 
 

@@ -135,6 +135,7 @@ LINES = {
 
 
 @pytest.mark.parametrize(("line", "words"), LINES.items(), ids=LINES)
+@pytest.mark.slow
 def test_a_bad_command_line(kw, demo, line, words):
     assert words in kw.refuses(line)
 
@@ -167,7 +168,7 @@ def test_no_workers_is_one_warning(kw, line):
     "service",
     [
         "{helm: {chart: a, version: '1', repository: 'https://me:s3cret@charts.example'}}",
-        pytest.param("{kustomize: 'https://s3cret@127.0.0.1:1/a/b'}", marks=pytest.mark.programs),
+        pytest.param("{kustomize: 'https://s3cret@127.0.0.1:1/a/b'}", marks=pytest.mark.binaries),
     ],
 )
 def test_a_refusal_does_not_repeat_the_login_in_a_url(kw, service):

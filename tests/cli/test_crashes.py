@@ -91,7 +91,7 @@ def test_an_edit_is_not_lost(user):
     user.kubewright("create", "-f", "-", stdin=manifest())
     user.environment["KUBE_EDITOR"] = "echo '# mine' >>"
     fault = """
-import kubewright.cli.editor as editor
+import kubewright.cli.ui.editor as editor
 editor.parse = fail
 """
     said, _ = crash(user, fault, "kubewright", "edit", "cluster", "demo")
@@ -109,7 +109,7 @@ def test_an_interrupt_while_modules_load_is_no_crash(user):
     assert user.kubewright("version", code=-2).stderr == ""
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 @pytest.mark.parametrize(
     "fault",
     [missing("grpc"), missing("pydantic"), IN_THE_STORE, PANIC + IN_THE_STORE],

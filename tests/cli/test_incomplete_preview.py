@@ -12,7 +12,7 @@ WHY = "Services were not compared: storage is (re)initializing."
 @pytest.fixture(params=[(), (Change(Action.CREATE, "Disk", "a"),)], ids=["empty", "with changes"])
 def changes(request, demo, monkeypatch):
     plan = Plan("demo", request.param, (WHY,), WHY)
-    monkeypatch.setattr("kubewright.lifecycle.plan.plan", lambda *_, **__: plan)
+    monkeypatch.setattr("kubewright.lifecycle.use_cases.plan.plan_cluster", lambda *_, **__: plan)
     return request.param
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from kubewright.cli import kops
-from kubewright.cli.options import duration
+from kubewright.cli.parsing import kops
+from kubewright.cli.parsing.options import duration
 from tests.spec.samples import manifest
 
 DRY = "create cluster new --cloud local --dry-run"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubewright.store.state import open_state
-from tests.cli.stores import mark_built
+from tests.cli.stores import edit_status, mark_applied
 from tests.spec.samples import manifest
 
 
@@ -14,7 +14,7 @@ from tests.spec.samples import manifest
 def older(kw):
     Path("c.yaml").write_text(manifest("kubernetesVersion: '1.33'"))
     kw("create -f c.yaml")
-    mark_built("demo")
+    mark_applied("demo")
     return open_state().cluster("demo")
 
 
@@ -23,18 +23,18 @@ def test_upgrade_previews_then_stores_the_next_minor(kw, older):
     assert "reconcile cluster demo" in kw("upgrade cluster demo --yes")
     stored = json.loads(kw("get cluster demo -o json"))
     assert stored["spec"]["kubernetesVersion"] == "1.34.3"
-    assert older.read().pins["kubernetes"] == "1.33.4"
+    assert older.read().status.kubernetes == "1.33.4"
     assert "the newest that it can move to" in kw.reads("upgrade cluster demo")
 
 
 def test_a_cluster_that_has_lost_its_disks_is_not_built_empty_at_a_smaller_size(kw, older):
-    older.update(record := older.read(), pins=record.pins | {"etcdMembers": "control-1 a-1 b-1"})
+    edit_status(older, etcd_members=("control-1", "a-1", "b-1"))
     result = kw.run("update cluster demo")
     assert "lost the disks of a-1, b-1, control-1" in result.out + result.err
 
 
 def test_a_downgrade_is_refused(kw, demo):
-    mark_built("demo")
+    mark_applied("demo")
     assert "1.34" in kw.refuses("upgrade cluster demo --kubernetes-version 1.33 --yes")
 
 

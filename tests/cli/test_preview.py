@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.cli.preview import show_preview
+from kubewright.cli.ui.preview import show_preview
 from kubewright.graph.plan import Action, Change, Difference, Disruption, Plan
-from tests.cli.stores import mark_built
+from tests.cli.stores import mark_applied
 from tests.spec.samples import manifest
 
 EXAMPLE = Path(__file__).parents[2] / "examples/local.yaml"
@@ -57,13 +57,15 @@ def test_the_detailed_exit_code(kw, demo, monkeypatch, line, form):
     assert kw.run(f"{line} -o {form} --detailed-exitcode").code == 2
     kw.reads(f"{line} -o {form}")
     # Only a running cluster has an empty plan.
-    monkeypatch.setattr("kubewright.lifecycle.plan.plan", lambda *_, **__: Plan("demo", ()))
+    monkeypatch.setattr(
+        "kubewright.lifecycle.use_cases.plan.plan_cluster", lambda *_, **__: Plan("demo", ())
+    )
     out = kw(f"{line} -o {form} --detailed-exitcode")
     assert ("No changes" if form == "text" else '"changes": []') in out
 
 
 def test_a_built_cluster_that_is_not_running_can_be_previewed(kw, demo):
-    mark_built("demo")
+    mark_applied("demo")
     assert "+ create Machines nodes" in kw.reads("update cluster demo")
     assert "- delete Cluster demo" in kw.reads("delete cluster demo")
 
@@ -89,7 +91,7 @@ def test_an_interruption_exits_130(kw, demo, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("kubewright.lifecycle.plan.plan", interrupt)
+    monkeypatch.setattr("kubewright.lifecycle.use_cases.plan.plan_cluster", interrupt)
     result = kw.run("update cluster demo")
     assert (result.code, result.out) == (130, "")
     assert "Interrupted." in result.err

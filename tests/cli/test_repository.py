@@ -5,17 +5,17 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.lifecycle.records import stored_manifest
-from kubewright.spec.versions import CLOUDS
+from kubewright.lifecycle.stored.records import stored_manifest
+from kubewright.registry import CLOUDS
 from kubewright.store.state import open_state
+from tests.downloads import actionlint
 from tests.e2e.users import User
-from tests.programs import actionlint
 from tests.spec.samples import manifest
 
 SECRET = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: hunter2}}"
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_a_new_repository_is_valid_in_every_environment_and_its_workflow_is_too(kw, cloud):
     kw(f"init 2027 --cloud {cloud}")
@@ -70,7 +70,7 @@ def test_a_self_hosted_runner_first_refuses_a_public_repository(kw, home):
         assert "private" in subprocess.getoutput(first["run"] + "echo went on").splitlines()[-1]
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_only_a_merged_commit_is_applied(kw, home):
     script = step(jobs(kw, "aws")["apply"], "Require a merged commit")["run"]
     user, git = User(home), ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")

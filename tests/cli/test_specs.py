@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.stores import folder, mark_built
+from kubewright.store.status import ClusterStatus
+from tests.cli.stores import directory, mark_applied
 from tests.spec.samples import PUBLIC_KEY, RICH, group, manifest
 
 GROUPS = {
@@ -65,9 +66,9 @@ def test_a_dry_run_prints_a_manifest_with_its_version(kw, form):
 
 
 def test_the_default_store_is_private_and_pins_the_version(kw, demo, home):
-    assert folder(demo).is_relative_to(home)
-    assert stat.S_IMODE(folder(demo).parent.stat().st_mode) == 0o700
-    assert demo.read().pins == {"kubernetes": "1.34.3"}
+    assert directory(demo).is_relative_to(home)
+    assert stat.S_IMODE(directory(demo).parent.stat().st_mode) == 0o700
+    assert demo.read().status == ClusterStatus({"kubernetes": "1.34.3"})
     assert kw.rows("get clusters") == [["demo", "local", "1.34.3", "-"]]
 
 
@@ -95,7 +96,7 @@ def test_json_is_one_object_only_when_one_is_named(kw, demo):
 
 def test_a_damaged_cluster_does_not_hide_the_others(kw, demo):
     kw("create -f -", manifest(name="other"))
-    (folder(demo) / "cluster.json").write_text("{")
+    (directory(demo) / "cluster.json").write_text("{")
     result = kw.run("get clusters")
     assert (result.code, "other" in result.out) == (1, True)
     assert "demo/cluster.json is damaged" in result.err
@@ -151,7 +152,7 @@ def test_an_edit_does_not_undo_one_that_was_made_meanwhile(kw, demo, monkeypatch
     def meanwhile(path):
         kw("edit ig nodes --name demo --set spec.minSize=5")
 
-    monkeypatch.setattr("kubewright.cli.editor._run_editor", meanwhile)
+    monkeypatch.setattr("kubewright.cli.ui.editor._run_editor", meanwhile)
     assert "during the edit" in kw.run("edit ig nodes --name demo").err
     assert sizes(kw) == "control:1 nodes:5"
 
@@ -179,7 +180,7 @@ def test_several_clusters_are_stored_together_or_not_at_all(kw):
 
 @pytest.mark.parametrize("change", ["podCIDR=10.8.0.0/14", "kubernetesVersion=1.33"])
 def test_some_changes_are_refused_once_the_cluster_is_built(kw, demo, change):
-    mark_built("demo")
+    mark_applied("demo")
     assert "cannot" in kw.refuses(f"edit cluster demo --set spec.{change}")
 
 
@@ -198,7 +199,7 @@ def test_delete_previews_until_it_is_told_yes(kw, demo, what, preview, left):
     if left:
         assert [row[0] for row in kw.rows("get ig --name demo")] == left
     else:
-        assert not folder(demo).exists()
+        assert not directory(demo).exists()
 
 
 @pytest.mark.parametrize("flags", ["", "--yes", "--unregister --yes"])

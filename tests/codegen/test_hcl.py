@@ -36,9 +36,9 @@ def test_labels_are_legal_distinct_and_stable(generations):
             assert now[name] == plain_label(name) or plain_label(name) in now.values()
 
 
-@pytest.mark.programs
-@pytest.mark.parametrize("program", ["terraform", "tofu"])
-def test_text_stays_text_and_the_layout_is_terraforms_own(tmp_path, program):
+@pytest.mark.binaries
+@pytest.mark.parametrize("binary", ["terraform", "tofu"])
+def test_text_stays_text_and_the_layout_is_terraforms_own(tmp_path, binary):
     texts = [
         "${a}",
         "$${a}",
@@ -59,10 +59,10 @@ def test_text_stays_text_and_the_layout_is_terraforms_own(tmp_path, program):
     )
     for path, content in render(Module({}, [block], outputs), assign([block], {})).items():
         (tmp_path / path).write_bytes(content)
-    terraform(tmp_path, "fmt", "-check", "-diff", program=program)
-    terraform(tmp_path, "apply", "-auto-approve", program=program)
+    terraform(tmp_path, "fmt", "-check", "-diff", binary=binary)
+    terraform(tmp_path, "apply", "-auto-approve", binary=binary)
     read = {
         k: v["value"]
-        for k, v in json.loads(terraform(tmp_path, "output", "-json", program=program)).items()
+        for k, v in json.loads(terraform(tmp_path, "output", "-json", binary=binary)).items()
     }
     assert read | {"document": json.loads(read["document"])} == outputs

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from kubewright.clouds.local.runtime import linux
-from kubewright.folders import cache_folder
+from kubewright.directories import cache_directory
 
 USER = 65534
 
@@ -18,9 +18,9 @@ USER = 65534
 def open_ways(paths):
     handles = {path: os.open(path, os.O_PATH) for path in paths}
     for path in sorted(paths):
-        for folder in reversed(path.parents):
-            if folder.exists() and not folder.stat().st_mode & 0o001:
-                linux.mount("tmpfs", str(folder), "mode=755")
+        for directory in reversed(path.parents):
+            if directory.exists() and not directory.stat().st_mode & 0o001:
+                linux.mount("tmpfs", str(directory), "mode=755")
         if not path.exists():
             linux.bind(f"/proc/self/fd/{handles[path]}", str(path))
 
@@ -43,7 +43,7 @@ def main():
     linux.set_propagation(shared=False)
     if mappers:
         install_id_mappers(mappers[0])
-    needed = (sys.base_prefix, sys.prefix, Path(__file__).parents[2], cache_folder(), home)
+    needed = (sys.base_prefix, sys.prefix, Path(__file__).parents[2], cache_directory(), home)
     open_ways({Path(path).resolve() for path in needed})
     os.chdir(home)
     os.setgroups([])

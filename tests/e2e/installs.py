@@ -4,14 +4,16 @@ import shutil
 import sys
 from pathlib import Path
 
-from tests.programs import ROOT, UV, wheelhouse
+from tests.downloads import ROOT, UV, wheelhouse
 
 
 def download(user):
     """A repository of the files as they are now, and an empty environment first on PATH."""
     copy = user.home / "original"
-    for folder in ("src", "examples"):
-        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for directory in ("src", "examples"):
+        shutil.copytree(
+            ROOT / directory, copy / directory, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in ("pyproject.toml", "constraints.txt", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     user.run("cp", "-r", copy, "kubewright")
@@ -32,12 +34,12 @@ def install(user, source, extra=None, constraints=ROOT / "constraints.txt", whee
     user.run(sys.executable, "-m", "venv", "--without-pip", "venv")
     if source == "wheel":
         user.run(UV, "build", *local, "--out-dir", "dist", "kubewright")
-        (wanted,) = user.home.glob("dist/*.whl")
+        (desired,) = user.home.glob("dist/*.whl")
     else:
-        wanted = f"git+file://{user.home}/kubewright"
+        desired = f"git+file://{user.home}/kubewright"
     more = ("--find-links", wheels) if wheels else ()
-    wanted = f"{wanted}[{extra}]" if extra else wanted
-    user.run(UV, "pip", "install", *local, *more, "--constraints", constraints, wanted)
+    desired = f"{desired}[{extra}]" if extra else desired
+    user.run(UV, "pip", "install", *local, *more, "--constraints", constraints, desired)
     shutil.rmtree(user.home / "kubewright")
     assert_all_is_installed(user)
 

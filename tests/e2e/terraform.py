@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from tests.programs import PROVIDERS, TERRAFORMS, provider_mirrors, terraform_bin
+from tests.downloads import PROVIDERS, TERRAFORMS, provider_mirrors, terraform_bin
 
-both_programs = pytest.mark.parametrize("program", TERRAFORMS)
+both_binaries = pytest.mark.parametrize("binary", TERRAFORMS)
 REQUIRED = {"kubewright": {"source": "terraform.local/kubewright/kubewright"}}
 GROUPS = {"main": {"role": "ControlPlane"}, "nodes": {"role": "Node"}}
 
@@ -34,11 +34,11 @@ def configure_mirrors(user):
 
 
 class Module:
-    def __init__(self, user, program, name="module"):
-        self.user, self.program, self.folder = user, program, user.home / name
-        self.folder.mkdir(exist_ok=True)
-        os.chown(self.folder, user.home.stat().st_uid, -1)
-        self.command = [terraform_bin(program) / program, f"-chdir={self.folder}"]
+    def __init__(self, user, binary, name="module"):
+        self.user, self.binary, self.directory = user, binary, user.home / name
+        self.directory.mkdir(exist_ok=True)
+        os.chown(self.directory, user.home.stat().st_uid, -1)
+        self.command = [terraform_bin(binary) / binary, f"-chdir={self.directory}"]
         user.environment |= {"CHECKPOINT_DISABLE": "1", "TF_INPUT": "0", "TF_CLI_ARGS": "-no-color"}
 
     def write(self, clusters=None, /, required=None, **blocks):
@@ -46,8 +46,8 @@ class Module:
         blocks["terraform"] = {"required_providers": REQUIRED | (required or {})}
         if clusters:
             blocks["resource"] = blocks.get("resource", {}) | {"kubewright_cluster": clusters}
-        (self.folder / "main.tf.json").write_text(json.dumps(blocks, indent=1))
-        if required or not (self.folder / ".terraform").exists():
+        (self.directory / "main.tf.json").write_text(json.dumps(blocks, indent=1))
+        if required or not (self.directory / ".terraform").exists():
             self.run("init")
         return self
 
@@ -55,15 +55,15 @@ class Module:
         source = REQUIRED["kubewright"]["source"]
         required = f'required_providers {{\n kubewright = {{ source = "{source}" }}\n}}'
         head = f"terraform {{\n {required}\n}}\n"
-        (self.folder / "main.tf").write_text(head + text)
-        if not (self.folder / ".terraform").exists():
+        (self.directory / "main.tf").write_text(head + text)
+        if not (self.directory / ".terraform").exists():
             self.run("init")
         return self
 
     def copy(self, source, *names):
         for name in names:
             copy = shutil.copytree if (source / name).is_dir() else shutil.copy
-            copy(source / name, self.folder / name)
+            copy(source / name, self.directory / name)
         self.run("init")
         return self
 
@@ -98,7 +98,7 @@ class Module:
         return json.loads(self.user.run(*self.command, *arguments).stdout)
 
     def instances(self):
-        resources = json.loads((self.folder / "terraform.tfstate").read_text())["resources"]
+        resources = json.loads((self.directory / "terraform.tfstate").read_text())["resources"]
         ours = (each for each in resources if each["type"] == "kubewright_cluster")
         return {each["name"]: each["instances"][0] for each in ours}
 

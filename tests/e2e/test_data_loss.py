@@ -20,17 +20,14 @@ from tests.e2e.volume_repository import (
     volume,
 )
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 CLAIM = "PersistentVolumeClaim/default/"
 PROGRAM = f"""
-from kubewright.graph.data_loss import DataLossRefused
-from kubewright.lifecycle.apply import apply
-from kubewright.lifecycle.context import Context
-from kubewright.store.state import open_state
+from kubewright import ApplyOptions, DataLossRefused, open_store
 
 try:
-    apply(Context(open_state()), {NAME!r}, allow_data_loss=["*"])
+    open_store().cluster({NAME!r}).apply(ApplyOptions(allow_data_loss=["*"]))
 except DataLossRefused as refusal:
     print(*refusal.names)
 """
@@ -71,7 +68,7 @@ def add_chart_template(repo, *objects):
 
 
 def test_a_manifest_cut_before_its_services_is_refused_before_any_write(repo):
-    user, file = repo.user, repo.folder / "cluster.yaml"
+    user, file = repo.user, repo.directory / "cluster.yaml"
     file.write_text(file.read_text().partition("  services:")[0])
     before = stored_files(user)
 
@@ -127,7 +124,7 @@ def test_updates_and_finalizers_that_cost_data_are_refused(repo):
     repo.apply()
     await_bound(user, "own")
 
-    (repo.folder / "plain/cloud.yaml").unlink()
+    (repo.directory / "plain/cloud.yaml").unlink()
     repo.edit("plain/more.yaml", "default\n    name: own", "default\n    name: onw")
     repo.write("custom/database.yaml", as_yaml(database("orders", size=1)))
     # As in a file that was exported from another cluster.
@@ -240,7 +237,7 @@ def test_what_a_chart_drops_or_a_hook_replaces_is_refused(repo):
 def test_a_stopped_cluster_is_repaired_and_then_checked(repo):
     user = repo.user
     user.cut_power()
-    (repo.folder / "plain/store.yaml").unlink()
+    (repo.directory / "plain/store.yaml").unlink()
     repo.edit("chart/templates/store.yaml", "replicas: 2", "replicas: 1")
     preview = user.kubewright(*APPLY, "--detailed-exitcode", "-o=json", code=1)
     assert "were not compared" in json.loads(preview.stdout)["unobserved"]

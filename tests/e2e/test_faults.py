@@ -11,7 +11,7 @@ import pytest
 
 from tests.e2e.users import command_line, eventually, manifest, user_at
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 APPLY = ("apply", "-f", "c.yaml", "--yes")
 PORT = 18443
 
@@ -68,10 +68,10 @@ def test_an_address_that_a_killed_create_left_reserved_is_freed(user):
     assert_whole(user)
 
 
-@pytest.mark.parametrize("program", [b"etcd", b"kube-apiserver"])
-def test_a_program_that_is_killed_comes_back_by_itself(user, program):
+@pytest.mark.parametrize("binary", [b"etcd", b"kube-apiserver"])
+def test_a_program_that_is_killed_comes_back_by_itself(user, binary):
     def running():
-        return [p for p in user.processes() if command_line(p).split(b"\0")[0].endswith(program)]
+        return [p for p in user.processes() if command_line(p).split(b"\0")[0].endswith(binary)]
 
     (victim,) = running()
     os.kill(victim, signal.SIGKILL)
@@ -110,7 +110,7 @@ def test_a_roll_and_a_delete_are_killed_at_random_points(user):
     kill_at_random(user, 1, 2, *delete)
     said = user.kubewright(*delete, code=None)
     assert said.returncode == 0 or "There is no cluster" in said.stderr
-    assert (user.folders(), user.processes()) == ([], [])
+    assert (user.directories(), user.processes()) == ([], [])
 
 
 def is_alive(pid):

@@ -4,14 +4,14 @@ import re
 
 import pytest
 
+from tests.downloads import ROOT
 from tests.e2e.installs import assert_all_is_installed, download, install
 from tests.e2e.terraform import Module, configure_mirrors
 from tests.e2e.test_terraform import assert_nothing_is_left, log_in
 from tests.e2e.users import user_at
-from tests.programs import ROOT
 from tests.spec.samples import SHARED, needs_shared
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 FIRST, MAKE = (
     [line.partition("#")[0].strip() for line in block.splitlines()]
@@ -62,19 +62,19 @@ def test_an_install_is_whole_and_names_the_extra_that_a_cloud_needs(user, source
         line = f"create cluster a --cloud={cloud} --node-size=m {flags}"
         said = user.kubewright(*line.split(), code=1).stderr
         assert f"pip install -c constraints.txt '.[{cloud}]'" in said
-    lent = "create cluster a --cloud=aws --zones=us-east-1a --subnets=subnet-12345678"
-    assert "'.[aws]'" in user.kubewright(*lent.split(), code=1).stderr
+    existing = "create cluster a --cloud=aws --zones=us-east-1a --subnets=subnet-12345678"
+    assert "'.[aws]'" in user.kubewright(*existing.split(), code=1).stderr
     user.run("python", "-c", "import kubewright.provider.kops.provider")
     (metadata,) = user.home.glob("venv/lib/*/site-packages/kubewright-*.dist-info/METADATA")
     assert "Requires-Dist: kubewright" not in metadata.read_text()
 
 
 @needs_shared
-@pytest.mark.parametrize(("program", "source"), [("terraform", "wheel"), ("tofu", "git")])
-def test_the_reference_example_works_as_written(user, program, source):
+@pytest.mark.parametrize(("binary", "source"), [("terraform", "wheel"), ("tofu", "git")])
+def test_the_reference_example_works_as_written(user, binary, source):
     install(user, source)
     configure_mirrors(user)
-    module = Module(user, program).copy(SHARED / "examples", "main.tf")
+    module = Module(user, binary).copy(SHARED / "examples", "main.tf")
     module.apply()
     module.apply("-var=workers=2")
     log_in(module)

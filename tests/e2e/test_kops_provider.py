@@ -4,23 +4,23 @@ import shutil
 
 import pytest
 
-from tests.e2e.terraform import Module, both_programs
+from tests.e2e.terraform import Module, both_binaries
 from tests.e2e.test_terraform import assert_nothing_is_left, user  # noqa: F401
 from tests.e2e.users import EXAMPLES
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 
 def greetings(user):  # noqa: F811
     return {e["data"]["greeting"] for e in user.get("configmaps", "from-helm", "from-kubectl")}
 
 
-@both_programs
-def test_providers_fed_from_the_updater_survive_a_change_and_a_destroy(user, program):  # noqa: F811
+@both_binaries
+def test_providers_fed_from_the_updater_survive_a_change_and_a_destroy(user, binary):  # noqa: F811
     shutil.copytree(EXAMPLES / "terraform/chart", user.home / "terraform/chart")
-    module = Module(user, program).copy(EXAMPLES / "kops", "main.tf")
+    module = Module(user, binary).copy(EXAMPLES / "kops", "main.tf")
     assert "healthy = true" in module.apply()
-    user.environment["KUBECONFIG"] = str(module.folder / "kubeconfig")
+    user.environment["KUBECONFIG"] = str(module.directory / "kubeconfig")
     assert greetings(user) == {"hello"}
     module.assert_plan_is_empty()
 

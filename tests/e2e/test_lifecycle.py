@@ -10,7 +10,7 @@ import urllib3
 
 from tests.e2e.users import EXAMPLES, REALLY_ROOT, User, eventually, manifest, pod, user_at
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 PORT = 18080
 WORKERS = ("-l", "kubewright/instancegroup=nodes")
@@ -73,7 +73,7 @@ def test_a_create_that_is_killed_is_finished_by_running_it_again(life):
     for node in nodes:
         assert {c["type"]: c["status"] for c in node["status"]["conditions"]}["Ready"] == "True"
     assert user.get("serviceaccount", "default")["metadata"]["name"] == "default"
-    assert len(user.folders()) == 1
+    assert len(user.directories()) == 1
     user.kubewright("validate", "cluster")
 
 
@@ -117,7 +117,7 @@ def test_the_api_is_closed_to_strangers_and_secrets_are_encrypted(life):
 
     life.user.kubectl("create", "secret", "generic", "kept", "--from-literal=key=secret-marker")
     life.user.kubectl("create", "configmap", "kept", "--from-literal=key=public-marker")
-    logs = list(life.user.folders()[0].glob("disks/*/main/member/wal/*.wal"))
+    logs = list(life.user.directories()[0].glob("disks/*/main/member/wal/*.wal"))
     assert any(b"public-marker" in log.read_bytes() for log in logs)
     assert not any(b"secret-marker" in log.read_bytes() for log in logs)
 
@@ -153,7 +153,7 @@ def test_a_group_scales_up_and_down_with_a_drain(life):
     assert user.nodes(*WORKERS) == before
     user.kubectl("rollout", "status", "deployment/web", "--timeout=120s")
     assert web_nodes(user) == set(before)
-    assert not (user.folders()[0] / "machines" / added).exists()
+    assert not (user.directories()[0] / "machines" / added).exists()
 
 
 def web_nodes(user):
@@ -192,8 +192,8 @@ def identities(user):
     return {each["metadata"]["uid"] for each in user.get(kinds, "-A")}
 
 
-def test_deleting_a_claim_removes_its_folder(life):
-    volumes = life.user.folders()[0] / "volumes"
+def test_deleting_a_claim_removes_its_directory(life):
+    volumes = life.user.directories()[0] / "volumes"
     assert len(list(volumes.iterdir())) == 1
     life.user.kubectl("delete", "pod/keeper", "pvc/data")
     eventually(lambda: not life.user.get("pv"))
@@ -211,7 +211,7 @@ def test_delete_leaves_no_process_mount_file_or_kubeconfig_entry(life):
     assert [pid for pid in processes if Path(f"/proc/{pid}/cwd").exists()] == []
     assert host_state() == life.host
     assert [path for path in (user.home / ".local").rglob("*") if not path.is_dir()] == []
-    assert user.folders() == []
+    assert user.directories() == []
     kubeconfig = (user.home / ".kube/config").read_text()
     assert "life" not in kubeconfig
     assert "other.example.com" in kubeconfig

@@ -1,4 +1,4 @@
-"""A real cluster behind the stand-in for OVHcloud."""
+"""A real cluster behind the fake for OVHcloud."""
 
 import base64
 import json
@@ -7,13 +7,13 @@ from operator import itemgetter
 import pytest
 import yaml
 
-from kubewright.services.survey import SERVICE_LABEL
+from kubewright.applier.owner import SERVICE_LABEL
 from tests.e2e.terraform import Module
 from tests.e2e.users import eventually, manifest, pod, user_at
 from tests.fakes.ovh import PROJECT, Ovh
 from tests.provider.conftest import wrapped
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 POOL = {"role": "Node", "machine_type": "b2-7", "anti_affinity": True, "monthly_billed": False}
 
 
@@ -46,10 +46,8 @@ def world(home):
         entry, ovh = yaml.safe_load(text), Ovh()
         found = entry["clusters"][0]["cluster"] | entry["users"][0]["user"]
         keys = ("certificate-authority-data", "client-certificate-data", "client-key-data")
-        authority, *ovh.user = (
-            base64.b64decode(each).decode() for each in itemgetter(*keys)(found)
-        )
-        ovh.api = (found["server"], authority)
+        ca, *ovh.user = (base64.b64decode(each).decode() for each in itemgetter(*keys)(found))
+        ovh.api = (found["server"], ca)
         wrapped(user, "quick_polls").environment |= ovh.environment
         yield user, ovh
         ovh.close()

@@ -8,12 +8,12 @@ import pytest
 
 from kubewright.clock import Clock
 from kubewright.clouds.local.isolation import remove_tree
-from kubewright.lifecycle.cluster import Cluster
-from kubewright.node.config import BIN, KEEPER, PKI
+from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
+from kubewright.node.config.machine import BIN, ETCD_MANAGER, PKI
 from tests.e2e.traffic import PUBLISHED, context_of, serve_web, unbroken_traffic
 from tests.e2e.users import eventually, manifest, pod, user_at
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 WORKERS = ("-l", "kubewright/instancegroup=nodes")
 SETTINGS = PUBLISHED | {
@@ -53,12 +53,12 @@ def assert_well(user):
 
 
 def fleet(user, **more):
-    return Cluster.built(context_of(user, **more), "demo").fleet
+    return SelfManagedCluster.applied(context_of(user, **more), "demo").fleet
 
 
 def etcd_members(user):
     machine = next(each for each in fleet(user).machines() if each.serving)
-    listed = fleet(user).ask(machine.name, "members")["main"]
+    listed = fleet(user).request(machine.name, "members")["main"]
     return sorted(each["name"] for each in listed if each["healthy"] and not each["learner"])
 
 
@@ -144,9 +144,9 @@ def test_a_roll_is_killed_at_each_step_and_a_lone_control_plane_keeps_its_data(u
 
 def test_certificates_are_renewed_in_place_before_they_lapse_and_with_no_api_after(user):
     def age(days):
-        cluster = Cluster.built(context_of(user, clock=Earlier(days)), "demo")
+        cluster = SelfManagedCluster.applied(context_of(user, clock=Earlier(days)), "demo")
         for machine in cluster.fleet.machines():
-            cluster.fleet.renew(machine.name, cluster.keyring, reboot=days > 365)
+            cluster.fleet.renew_certificates(machine.name, cluster.keyring, reboot=days > 365)
 
     def days_left():
         rows = json.loads(user.kubewright("get", "certificates", "-o=json").stdout)
@@ -178,9 +178,9 @@ def test_etcd_is_backed_up_and_defragmented_with_nobody_asking(user):
         e del junk
         e compact --physical $(e put junk x -w fields | sed -n 's/"Revision" : //p')
         for n in 1 2 3; do e put junk x; sleep 0.3; done"""
-    for command in (["sh", "-ec", script], [*KEEPER, "upkeep"]):
+    for command in (["sh", "-ec", script], [*ETCD_MANAGER, "upkeep"]):
         assert fleet(user).control.request("run", name=main.name, command=command)["code"] == 0
-    database = user.folders()[0] / "disks/main-1/main/member/snap/db"
+    database = user.directories()[0] / "disks/main-1/main/member/snap/db"
     eventually(lambda: database.stat().st_size < 20e6)
 
 
@@ -199,7 +199,7 @@ def test_the_control_plane_grows_survives_a_lost_disk_and_shrinks(user):
         apply(user, 3)
     assert etcd_members(user) == ["main-1", "main-2", "main-3"]
 
-    shutil.rmtree(user.folders()[0] / "disks/main-1")
+    shutil.rmtree(user.directories()[0] / "disks/main-1")
     assert "has lost its etcd disk" in user.kubewright("validate", "cluster", code=1).stderr
     apply(user, 3)
     assert etcd_members(user) == ["main-1", "main-2", "main-3"]
@@ -208,7 +208,7 @@ def test_the_control_plane_grows_survives_a_lost_disk_and_shrinks(user):
     assert len(etcd_members(user)) == 5
     with unbroken_traffic(user, "demo"):
         apply(user, 1)
-    assert etcd_members(user) == [disk.name for disk in (user.folders()[0] / "disks").iterdir()]
+    assert etcd_members(user) == [disk.name for disk in (user.directories()[0] / "disks").iterdir()]
     assert (len(user.nodes()), kept_secret(user)) == (3, "secret-marker")
 
 
@@ -216,9 +216,9 @@ def test_a_restore_brings_back_a_cluster_that_has_lost_everything(user):
     backup = user.kubewright("backup", "create").stdout.strip()
     user.kubectl("create", "configmap", "later")
     user.cut_power()
-    remove_tree(user.folders()[0])
+    remove_tree(user.directories()[0])
     assert "backup restore" in apply(user, code=1).stderr
-    assert user.folders() == []
+    assert user.directories() == []
 
     assert "destroys data" in user.kubewright("backup", "restore", backup).stdout
     user.kubewright("backup", "restore", backup, "--yes")
@@ -231,7 +231,7 @@ def test_a_restore_brings_back_a_cluster_that_has_lost_everything(user):
 
 def test_kept_backups_restore_into_a_new_cluster_of_another_size_even_if_killed(user):
     backup = user.kubewright("backup", "create").stdout.strip()
-    assert "--keep-backups spares them" in user.kubewright("delete", "cluster").stdout
+    assert "--keep-backups keeps them" in user.kubewright("delete", "cluster").stdout
     user.kubewright("delete", "cluster", "--yes", "--keep-backups")
     assert backup in backups(user)
     apply(user, 3)

@@ -11,7 +11,7 @@ from tests.e2e.test_services import deployment, fields, helm, releases
 from tests.e2e.users import eventually, manifest, pod, user_at
 from tests.e2e.volume_repository import as_yaml, claim, database, database_crd, thing
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 APPLY = ("apply", "-f", "cluster.yaml")
 CRD = "CustomResourceDefinition databases.example.com"
@@ -44,13 +44,13 @@ def declare(user, **services):
 
 def chart(user, name, *objects, crds=(), **settings):
     """Write a chart whose templates are these objects, and return a service that installs it."""
-    shutil.rmtree(folder := user.home / name, ignore_errors=True)
+    shutil.rmtree(directory := user.home / name, ignore_errors=True)
     files = {"Chart.yaml": as_yaml({"apiVersion": "v2", "name": name, "version": "1.0.0"})}
     files |= {f"templates/{number}.yaml": json.dumps(each) for number, each in enumerate(objects)}
     files |= {f"crds/{number}.yaml": as_yaml(each) for number, each in enumerate(crds)}
     for path, text in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(text)
+        (directory / path).parent.mkdir(parents=True, exist_ok=True)
+        (directory / path).write_text(text)
     return {"helm": {"chart": name, **settings}}
 
 
@@ -103,7 +103,7 @@ def uids(user, *names):
 
 def volume_of(user, name, namespace="default"):
     volume = eventually(lambda: user.get("pvc", "-n", namespace, name)["spec"].get("volumeName"))
-    return user.folders()[0] / "volumes" / volume
+    return user.directories()[0] / "volumes" / volume
 
 
 def test_a_renamed_release_keeps_its_objects_and_their_data(user):
@@ -212,10 +212,10 @@ def test_a_rename_that_fails_or_is_killed_says_so_and_can_be_undone(user, tmp_pa
     assert (volume_of(user, "safe") / "marker").read_text() == "kept"
 
 
-def processes_in(folder):
+def processes_in(directory):
     for link in Path("/proc").glob("[0-9]*/cwd"):
         with suppress(OSError):
-            if link.readlink().is_relative_to(folder):
+            if link.readlink().is_relative_to(directory):
                 yield link
 
 

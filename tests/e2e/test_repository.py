@@ -8,7 +8,7 @@ from tests.e2e.terraform import Module, cluster, configure_mirrors
 from tests.e2e.users import EXAMPLES, user_at
 from tests.spec.samples import SHARED, needs_shared
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_services_through_terraform(user):
 
     user.kubectl("scale", "-n=greetings", "deployment/porter", "--replicas=0")
     assert "update Deployment greetings/porter of service greetings spec.replicas" in module.apply()
-    file = module.folder / "services/greetings/objects.yaml"
+    file = module.directory / "services/greetings/objects.yaml"
     file.write_text(file.read_text().replace("come in", "go away"))
     said = module.apply()
     assert ("spec.text" in said, "go away" in said) == (True, False)

@@ -9,7 +9,7 @@ from tests.e2e.users import manifest, pod, user_at
 from tests.e2e.volume_repository import thing
 from tests.markers import MARKER, assert_no_marker
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 NAME = "markers"
 APPLY = ("apply", "-f", "cluster.yaml")
@@ -46,10 +46,10 @@ def declare(user, services):
     )
 
 
-def chart(user, folder, template, **values):
-    metadata = {"apiVersion": "v2", "name": folder, "version": "1.0.0"}
-    write(user, {f"{folder}/Chart.yaml": metadata, f"{folder}/templates/a.yaml": template})
-    return {"helm": {"chart": folder, "values": values}}
+def chart(user, directory, template, **values):
+    metadata = {"apiVersion": "v2", "name": directory, "version": "1.0.0"}
+    write(user, {f"{directory}/Chart.yaml": metadata, f"{directory}/templates/a.yaml": template})
+    return {"helm": {"chart": directory, "values": values}}
 
 
 def with_token(name, token, *more, **container):
@@ -201,7 +201,7 @@ def test_no_status_log_or_dump_has_a_secret(user):
     said(user, "validate", "cluster", NAME, code=None)
     said(user, "edit", "cluster", NAME, f"--set=services.release.helm.values.password={MARKER}")
     said(user, "update", "cluster", NAME)
-    logs = (user.folders()[0] / "machines/nodes-1").rglob("kubelet.log")
+    logs = (user.directories()[0] / "machines/nodes-1").rglob("kubelet.log")
     assert any(MARKER in file.read_text() for file in logs)
     assert "unmet" in said(user, "logs", "nodes-1", "kubelet", "--name", NAME)
     said(user, "toolbox", "dump", NAME)

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from kubewright.events import ignore
-from kubewright.services.programs import program
+from kubewright.services.tools import binary
 from tests.e2e.users import EXAMPLES, eventually, pod, user_at
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 APPLY = ("apply", "-f", "repo/cluster.yaml", "-f", "repo/more.yaml", "--env", "test")
 
@@ -49,7 +49,7 @@ def apply(user, *flags):
 
 
 def helm(user, *arguments):
-    return user.run(program("helm", ignore), *arguments).stdout
+    return user.run(binary("helm", ignore), *arguments).stdout
 
 
 def releases(user):
@@ -64,8 +64,8 @@ def thing(kind, name, version="v1", **rest):
 def deployment(name, label="a", **container):
     spec = pod(name, container=container)["spec"]
     template = {"metadata": {"labels": {name: label}}, "spec": spec}
-    wanted = {"replicas": 1, "selector": {"matchLabels": {name: label}}, "template": template}
-    return thing("Deployment", name, "apps/v1", spec=wanted)
+    desired = {"replicas": 1, "selector": {"matchLabels": {name: label}}, "template": template}
+    return thing("Deployment", name, "apps/v1", spec=desired)
 
 
 def test_everything_comes_up_with_the_cluster_in_one_apply(user):

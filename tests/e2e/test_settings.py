@@ -11,10 +11,10 @@ import urllib3
 
 from kubewright.clouds.local.images import add_file, busybox_archive, write_image
 from kubewright.events import ignore
+from tests.downloads import registry
 from tests.e2e.users import REALLY_ROOT, eventually, pod, user_at
-from tests.programs import registry
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 # An address of the tests' own network namespace. Pods cannot reach its loopback, by design.
 OUTSIDE = "192.0.2.10"
@@ -144,7 +144,9 @@ def test_loaded_images_reach_present_and_later_nodes_and_settings_reach_the_node
     assert node["status"]["capacity"]["pods"] == "42"
     assert node["metadata"]["labels"]["node-role.kubernetes.io/web"] == "yes"
     assert node["spec"]["taints"] == [{"key": "team", "value": "web", "effect": "PreferNoSchedule"}]
-    assert (user.folders()[0] / "machines/nodes-2/root/srv/note").read_text() == asset["content"]
+    assert (user.directories()[0] / "machines/nodes-2/root/srv/note").read_text() == asset[
+        "content"
+    ]
     assert words_in(user, "oci", "my.test/oci:1", "nodes-2") == "oci"
     assert words_in(user, "saved", "saved:1", "nodes-2") == "saved"
 

@@ -7,10 +7,10 @@ import zipfile
 
 import pytest
 
-from tests.e2e.terraform import GROUPS, Module, both_programs, cluster, configure_mirrors
+from tests.e2e.terraform import GROUPS, Module, both_binaries, cluster, configure_mirrors
 from tests.e2e.users import EXAMPLES, eventually, user_at
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 ADDRESS = "kubewright_cluster.demo"
 KUBERNETES = {"kubernetes": {"source": "registry.terraform.io/hashicorp/kubernetes"}}
@@ -46,13 +46,13 @@ def stored_id(user):
 
 
 def assert_nothing_is_left(user):
-    assert (user.folders(), user.processes()) == ([], [])
+    assert (user.directories(), user.processes()) == ([], [])
     assert not list(user.home.glob(".local/share/kubewright/state/*/cluster.json"))
 
 
-@both_programs
-def test_a_cluster_and_its_workloads_from_first_apply_to_destroy(user, program):
-    module = Module(user, program).copy(EXAMPLES / "terraform", "main.tf", "chart")
+@both_binaries
+def test_a_cluster_and_its_workloads_from_first_apply_to_destroy(user, binary):
+    module = Module(user, binary).copy(EXAMPLES / "terraform", "main.tf", "chart")
     assert "4 added" in module.apply()
     log_in(module)
     assert greetings(user) == {"hello"}
@@ -68,14 +68,14 @@ def test_a_cluster_and_its_workloads_from_first_apply_to_destroy(user, program):
     assert user.get("node", "nodes-2")["status"]["capacity"]["pods"] == "50"
     assert releases(user) == [f"sh.helm.release.v1.from-helm.v{number}" for number in (1, 2)]
     module.assert_plan_is_empty(*changed)
-    with zipfile.ZipFile(module.folder / "plan") as saved:
+    with zipfile.ZipFile(module.directory / "plan") as saved:
         kept = [saved.read(name) for name in saved.namelist()]
-    kept.append((module.folder / "terraform.tfstate").read_bytes())
+    kept.append((module.directory / "terraform.tfstate").read_bytes())
     assert not any(b"PRIVATE KEY" in each or b"client-key" in each for each in kept)
 
     del user.environment["KUBECONFIG"]
-    checkout = Module(user, program, "checkout")
-    checkout.copy(module.folder, "main.tf", "chart", "terraform.tfstate")
+    checkout = Module(user, binary, "checkout")
+    checkout.copy(module.directory, "main.tf", "chart", "terraform.tfstate")
     checkout.assert_plan_is_empty(*changed)
 
     assert checkout.plan()[1][ADDRESS]["actions"] == ["update"]
@@ -85,11 +85,11 @@ def test_a_cluster_and_its_workloads_from_first_apply_to_destroy(user, program):
     assert_nothing_is_left(user)
 
 
-@both_programs
-def test_ephemeral_credentials_feed_a_provider_and_stay_out_of_the_state(user, program):
+@both_binaries
+def test_ephemeral_credentials_feed_a_provider_and_stay_out_of_the_state(user, binary):
     given = ("host", "cluster_ca_certificate", "client_certificate", "client_key")
     connection = {name: f"${{ephemeral.kubewright_credentials.demo.{name}}}" for name in given}
-    module = Module(user, program).write(
+    module = Module(user, binary).write(
         {"demo": cluster(instance_groups={"main": GROUPS["main"]})},
         required=KUBERNETES,
         ephemeral={"kubewright_credentials": {"demo": {"name": f"${{{ADDRESS}.id}}"}}},
@@ -97,11 +97,11 @@ def test_ephemeral_credentials_feed_a_provider_and_stay_out_of_the_state(user, p
         resource={"kubernetes_namespace_v1": {"web": {"metadata": {"name": "web"}}}},
     )
     assert "2 added" in module.apply()
-    assert "PRIVATE KEY" not in (module.folder / "terraform.tfstate").read_text()
+    assert "PRIVATE KEY" not in (module.directory / "terraform.tfstate").read_text()
     module.assert_plan_is_empty()
 
 
-def test_drift_shows_and_is_mended(user):
+def test_drift_shows_and_is_repaired(user):
     module = Module(user, "terraform").write({"demo": cluster()})
     user.environment |= {"TF_LOG": "info", "TF_LOG_PATH": str(user.home / "log")}
     module.apply()
@@ -120,13 +120,13 @@ def test_drift_shows_and_is_mended(user):
     module.assert_plan_is_empty()
 
 
-@both_programs
-def test_a_failed_create_and_a_failed_update_go_on_from_where_they_stopped(user, program):
+@both_binaries
+def test_a_failed_create_and_a_failed_update_go_on_from_where_they_stopped(user, binary):
     def with_kubelet(kubelet, **more):
         groups = GROUPS | {"nodes": {"role": "Node", "kubelet": kubelet}}
         return {"demo": cluster(instance_groups=groups, **more)}
 
-    module = Module(user, program).write(with_kubelet(BROKEN))
+    module = Module(user, binary).write(with_kubelet(BROKEN))
     text = module.apply(code=1)
     assert "kubelet fails on nodes-1" in text
     assert "unable to reserve the required amount of CPUs" in " ".join(text.split())
@@ -144,9 +144,9 @@ def test_a_failed_create_and_a_failed_update_go_on_from_where_they_stopped(user,
     module.assert_plan_is_empty()
 
 
-@both_programs
-def test_an_interrupted_create_names_the_command_that_cleans_up(user, program):
-    module = Module(user, program).write({"demo": cluster()})
+@both_binaries
+def test_an_interrupted_create_names_the_command_that_cleans_up(user, binary):
+    module = Module(user, binary).write({"demo": cluster()})
     with user.start(*module.command, "apply", "-auto-approve") as process:
         eventually(lambda: len(user.processes()) > 4)
         process.send_signal(signal.SIGINT)

@@ -8,7 +8,7 @@ from tests.e2e.terraform import Module, cluster
 from tests.e2e.traffic import PORT, PUBLISHED, serve_web, unbroken_traffic
 from tests.e2e.users import manifest, user_at
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 
 @pytest.fixture(scope="class")
@@ -47,7 +47,7 @@ class TestCommandLine:
         user.assert_plan_is_empty("demo")
 
     @pytest.mark.timeout(1500)
-    def test_so_does_a_rotation_which_can_be_killed_and_shuts_out_the_old_authority(self, user):
+    def test_so_does_a_rotation_which_can_be_killed_and_shuts_out_the_old_ca(self, user):
         old = user.home / "old.kubeconfig"
         user.kubewright("export", "kubeconfig", "demo", "--admin", "--kubeconfig", old)
         as_before = ("--kubeconfig", old, "--insecure-skip-tls-verify", "get", "nodes")
@@ -55,7 +55,7 @@ class TestCommandLine:
         with unbroken_traffic(user, "demo"):
             user.kubewright("rotate", "ca", "demo", "--yes", "--until=trust")
             assert (
-                "stage issue to come" in user.kubewright("validate", "cluster", "--wait=1m").stderr
+                "next stage is issue" in user.kubewright("validate", "cluster", "--wait=1m").stderr
             )
             user.kill_at("Removing main", "rotate", "ca", "demo", "--yes")
             user.kubectl(*as_before)

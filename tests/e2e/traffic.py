@@ -7,14 +7,13 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 import urllib3
 from ruamel.yaml import YAML
 
 from kubewright.kube.client import Client, tls_context
-from kubewright.lifecycle.access import administrator
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.use_cases.access import credential
 from kubewright.store.state import open_state
 from tests.e2e.users import eventually, pod
 
@@ -77,9 +76,9 @@ def unbroken_traffic(user, name):
     def write():
         # As kubectl does on each run: the kubeconfig as it is now, and a new credential.
         (entry,) = YAML(typ="safe").load(user.home / ".kube/config")["clusters"]
-        authority = base64.b64decode(entry["cluster"]["certificate-authority-data"]).decode()
-        pair = administrator(context_of(user), name, timedelta(hours=1))
-        tls = tls_context(authority, pair.certificate, pair.key)
+        ca = base64.b64decode(entry["cluster"]["certificate-authority-data"]).decode()
+        issued = credential(context_of(user), name)["status"]
+        tls = tls_context(ca, issued["clientCertificateData"], issued["clientKeyData"])
         metadata = {"name": f"{label}-{next(numbers)}", "labels": {"writer": label}}
         Client(entry["cluster"]["server"], tls).create(_OBJECTS, {"metadata": metadata})
         tally.written.append(metadata["name"])

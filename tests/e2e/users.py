@@ -13,8 +13,8 @@ import urllib3
 
 from kubewright.clouds.local.images import BUSYBOX
 from kubewright.clouds.local.isolation import remove_tree, subordinate_ids
+from tests.downloads import id_mappers, kubernetes_bin
 from tests.e2e import as_user
-from tests.programs import id_mappers, kubernetes_bin
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 # False under `make test` as an ordinary user, who is then root of one id only.
@@ -25,10 +25,10 @@ class User:
     def __init__(self, home, *, ordinary=False, subordinate=False):
         self.home = home
         self.prefix = []
-        folders = [Path(sys.executable).parent, kubernetes_bin("1.34.3"), "/usr/local/sbin"]
+        directories = [Path(sys.executable).parent, kubernetes_bin("1.34.3"), "/usr/local/sbin"]
         self.environment = {
             "HOME": str(home),
-            "PATH": ":".join(map(str, [*folders, "/usr/local/bin", "/usr/bin", "/bin"])),
+            "PATH": ":".join(map(str, [*directories, "/usr/local/bin", "/usr/bin", "/bin"])),
             "KUBEWRIGHT_CACHE": os.environ["KUBEWRIGHT_CACHE"],
             # The benchmark leaves it at Go's default, as users do.
             "GOGC": os.environ.get("GOGC", "100"),
@@ -99,7 +99,7 @@ class User:
         empty = {"cluster": name, "changes": [], "warnings": [], "unobserved": ""}
         assert json.loads(done.stdout) == empty
 
-    def folders(self):
+    def directories(self):
         return sorted(self.home.glob(".local/share/kubewright/clusters/*"))
 
     def processes(self):
@@ -136,11 +136,11 @@ def user_at(home, **kind):
     try:
         yield user
     finally:
-        for folder in user.folders():
-            user.kubewright("delete", "cluster", folder.name[:-9], "--yes", code=None)
+        for directory in user.directories():
+            user.kubewright("delete", "cluster", directory.name[:-9], "--yes", code=None)
         user.cut_power()
-        for folder in user.folders():
-            remove_tree(folder)
+        for directory in user.directories():
+            remove_tree(directory)
 
 
 def eventually(check, timeout=120):

@@ -108,20 +108,20 @@ def _files():
 
 class Repository:
     def __init__(self, user):
-        self.user, self.folder = user, user.home / "repo"
+        self.user, self.directory = user, user.home / "repo"
         self.volumes = {}
 
     def reset(self):
-        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.rmtree(self.directory, ignore_errors=True)
         for name, text in _files().items():
             self.write(name, text)
 
     def write(self, name, text):
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(text)
+        (self.directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.directory / name).write_text(text)
 
     def edit(self, name, old, new):
-        text = (self.folder / name).read_text()
+        text = (self.directory / name).read_text()
         assert old in text
         self.write(name, text.replace(old, new))
 
@@ -146,14 +146,14 @@ class Repository:
         user.create(owned_by(user.get("configmap", "orders"), claim("orders")))
         eventually(lambda: len(self._bound()) == 8)
         self.volumes = self._bound()
-        for name, (_, folder) in self.volumes.items():
-            (folder / "marker").write_text(name)
+        for name, (_, directory) in self.volumes.items():
+            (directory / "marker").write_text(name)
 
     def assert_data_is_kept(self):
         bound = self._bound()
         assert {name: bound.get(name) for name in self.volumes} == self.volumes
-        for name, (_, folder) in self.volumes.items():
-            assert (folder / "marker").read_text() == name
+        for name, (_, directory) in self.volumes.items():
+            assert (directory / "marker").read_text() == name
 
     def restore(self):
         """Undo every edit. Only claims that an edit has added may be lost on the way."""
@@ -179,12 +179,12 @@ class Repository:
         self.restore()
 
     def _some_file(self, rng):
-        files = sorted(path for path in self.folder.rglob("*") if path.is_file())
-        return rng.choice([*files, *self.folder.glob("cluster.yaml")])
+        files = sorted(path for path in self.directory.rglob("*") if path.is_file())
+        return rng.choice([*files, *self.directory.glob("cluster.yaml")])
 
     def _bound(self):
-        """Return the UID and the folder of each bound claim that is not being deleted."""
-        (cluster,) = self.user.folders()
+        """Return the UID and the directory of each bound claim that is not being deleted."""
+        (cluster,) = self.user.directories()
         return {
             f"PersistentVolumeClaim/{metadata['namespace']}/{metadata['name']}": (
                 metadata["uid"],
@@ -220,10 +220,10 @@ def _rename(rng, file):
 
 
 def _move(rng, file):
-    root = next(folder for folder in file.parents if folder.name == "repo")
-    folder = rng.choice((file.parent / "old", root / "plain", root / "chart/templates", root))
-    folder.mkdir(exist_ok=True)
-    return f"move {file} to {file.replace(folder / file.name)}"
+    root = next(directory for directory in file.parents if directory.name == "repo")
+    directory = rng.choice((file.parent / "old", root / "plain", root / "chart/templates", root))
+    directory.mkdir(exist_ok=True)
+    return f"move {file} to {file.replace(directory / file.name)}"
 
 
 def _edit_a_line(rng, file, edit):

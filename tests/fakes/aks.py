@@ -11,7 +11,7 @@ from azure.mgmt.containerservice import models
 
 from kubewright.clouds.managed.settings import at
 from tests.fakes.aks_rules import check_cluster, check_model, check_pool, refusal, require
-from tests.fakes.stand_in import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
+from tests.fakes.fake_cloud import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
 
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
 PRIORITY = "kubernetes.azure.com/scalesetpriority"
@@ -338,8 +338,8 @@ class Aks(StandIn):
         require(
             not (admin and self.cluster["properties"].get("disableLocalAccounts")), "BadRequest"
         )
-        authority, certificate, key = map(_encoded, (self.api[1], *self.user))
-        cluster = {"server": self.api[0], "certificate-authority-data": authority}
+        ca, certificate, key = map(_encoded, (self.api[1], *self.user))
+        cluster = {"server": self.api[0], "certificate-authority-data": ca}
         user = {"client-certificate-data": certificate, "client-key-data": key}
         users = [{"user": user if admin else {"exec": {"command": "kubelogin"}}}]
         text = json.dumps({"clusters": [{"cluster": cluster}], "users": users})

@@ -10,7 +10,7 @@ from typing import Union, get_args, get_origin, get_type_hints
 from azure.mgmt.containerservice import models
 
 from kubewright.clouds.managed.settings import at
-from tests.fakes.stand_in import Refusal
+from tests.fakes.fake_cloud import Refusal
 
 _FIXED_IN_POOL = ("vmSize", "osDiskSizeGB", "availabilityZones", "scaleSetPriority", "vnetSubnetID")
 

@@ -5,11 +5,10 @@ from functools import cache
 from pathlib import Path
 
 from kubewright.__main__ import main
-from kubewright.provider.main import _Program
 
 
 def command(name):
-    """Runs that module of this folder."""
+    """Runs that module of this directory."""
     return [
         "env",
         f"PYTHONPATH={Path(__file__).parents[2]}",
@@ -22,14 +21,16 @@ def command(name):
 def run_altered(alter):
     """As late as can be: most of the provider's processes never load what `alter` imports."""
     if sys.argv[1:3] == ["provider", "serve"]:
-        once, work_out = cache(alter), _Program._work_out
+        from kubewright.provider.main import _Process
 
-        def altered(program, *call):
-            with program._loading:
+        once, work_out = cache(alter), _Process._work_out
+
+        def altered(process, *call):
+            with process._loading:
                 once()
-            return work_out(program, *call)
+            return work_out(process, *call)
 
-        _Program._work_out = altered
+        _Process._work_out = altered
     else:
         alter()
     sys.exit(main())

@@ -7,11 +7,11 @@ class FakeClock(Clock):
     """Sleeping moves the time on and returns at once."""
 
     def __init__(self, start=datetime(2030, 1, 1, tzinfo=UTC)):
-        self.start = start
+        self._start = start
         self.elapsed = 0.0
 
     def now(self):
-        return self.start + timedelta(seconds=self.elapsed)
+        return self._start + timedelta(seconds=self.elapsed)
 
     def monotonic(self):
         return self.elapsed

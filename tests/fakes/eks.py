@@ -23,7 +23,7 @@ from moto.iam.models import AWSManagedPolicy, iam_backends
 
 from tests.fakes.aws import ACCOUNT, REGION, Moto, is_write
 from tests.fakes.eks_parts import Parts, invalid, refusal
-from tests.fakes.stand_in import DEFAULT_VERSION, VERSIONS, StandIn, marks_in
+from tests.fakes.fake_cloud import DEFAULT_VERSION, VERSIONS, StandIn, marks_in
 
 _POLICIES = """AmazonEKSClusterPolicy AmazonEKSWorkerNodePolicy AmazonEKS_CNI_Policy
 AmazonEC2ContainerRegistryPullOnly"""

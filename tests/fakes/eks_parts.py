@@ -1,7 +1,7 @@
-"""The add-ons and the access entries of the stand-in for EKS."""
+"""The add-ons and the access entries of the fake for EKS."""
 
 from tests.fakes.aws import ACCOUNT
-from tests.fakes.stand_in import Refusal
+from tests.fakes.fake_cloud import Refusal
 
 CREATOR = f"arn:aws:iam::{ACCOUNT}:user/creator"
 ADMIN = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"

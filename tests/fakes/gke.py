@@ -20,7 +20,7 @@ from google.auth.compute_engine import _metadata
 from google.cloud import container_v1 as gke
 from google.protobuf.json_format import MessageToDict
 
-from tests.fakes.stand_in import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
+from tests.fakes.fake_cloud import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
 
 PROJECT, REGION = "example-project", "europe-west1"
 ZONES = [f"{REGION}-{letter}" for letter in "bcd"]
@@ -63,13 +63,13 @@ class Gke(StandIn):
 
     def __init__(self):
         super().__init__()
-        self._folder, address = tempfile.TemporaryDirectory(), self.url.removeprefix("http://")
+        self._directory, address = tempfile.TemporaryDirectory(), self.url.removeprefix("http://")
         key = _key().private_bytes(
             _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )
         account = {"type": "service_account", "project_id": PROJECT, "private_key": key.decode()}
         account |= {"client_email": "ci@example.test", "token_uri": f"{self.url}/token"}
-        (file := Path(self._folder.name, "account.json")).write_text(json.dumps(account))
+        (file := Path(self._directory.name, "account.json")).write_text(json.dumps(account))
         self.environment = {
             "GOOGLE_APPLICATION_CREDENTIALS": str(file),
             "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER": f"{self.url}/",
@@ -87,7 +87,7 @@ class Gke(StandIn):
     def close(self):
         super().close()
         self._patch.stop()
-        self._folder.cleanup()
+        self._directory.cleanup()
 
     def too_many(self):
         return refusal("RESOURCE_EXHAUSTED", "Too many requests are currently being executed.")

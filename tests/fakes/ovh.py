@@ -9,7 +9,7 @@ import uuid
 from datetime import UTC, datetime
 from functools import cache, partial
 
-from tests.fakes.stand_in import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
+from tests.fakes.fake_cloud import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
 from tests.spec.samples import SHARED
 
 PROJECT = "0123456789abcdef0123456789abcdef"
@@ -270,10 +270,10 @@ class Ovh(StandIn):
         self.cluster |= {"version": f"{version}.7-2", "nextUpgradeVersions": following}
 
     def _kubeconfig(self):
-        authority, certificate, key = (
+        ca, certificate, key = (
             base64.b64encode(each.encode()).decode() for each in (self.api[1], *self.user)
         )
-        cluster = {"server": self.api[0], "certificate-authority-data": authority}
+        cluster = {"server": self.api[0], "certificate-authority-data": ca}
         user = {"client-certificate-data": certificate, "client-key-data": key}
         return json.dumps({"clusters": [{"cluster": cluster}], "users": [{"user": user}]})
 

@@ -28,9 +28,10 @@ def build_nothing():
     from kubewright.clouds.local.cloud import LocalCloud
     from kubewright.errors import KubewrightError
     from kubewright.graph.plan import Action, Change, DataLoss, Difference, Disruption, Plan
-    from kubewright.lifecycle import apply, convergence, plan
+    from kubewright.lifecycle.self_managed import reconcile
+    from kubewright.lifecycle.use_cases import apply, plan
 
-    def plan_of_the_spec(cluster, **options):
+    def plan_of_the_spec(cluster, options):
         stored = cluster.record.documents if cluster.record else []
         changes = plan.spec_changes(stored, cluster.manifest.documents())
         changes += [change(**each) for each in live().get("changes", ())]
@@ -46,7 +47,7 @@ def build_nothing():
             raise KubewrightError(failure)
 
     replace(LocalCloud, "prepare", lambda self: None)
-    replace(convergence, "deliver", deliver)
+    replace(reconcile, "deliver", deliver)
     replace(apply, "plan_cluster", plan_of_the_spec)
     replace(plan, "plan_cluster", plan_of_the_spec)
 

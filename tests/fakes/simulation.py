@@ -8,16 +8,16 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 from kubewright.clock import finish
-from kubewright.clouds.protocol import Launch, Machine
+from kubewright.clouds.fleet import Fleet, Launch, Machine
 from kubewright.errors import KubewrightError, TemporaryError
-from kubewright.lifecycle import etcd
-from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.convergence import bring_up
-from kubewright.lifecycle.roll.options import RollOptions
-from kubewright.node.etcd import members
-from kubewright.node.labels import GROUP_LABEL
+from kubewright.lifecycle.options import RollOptions
+from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
+from kubewright.lifecycle.self_managed.reconcile import bring_up
+from kubewright.node.config.etcd import members
+from kubewright.node.config.labels import GROUP_LABEL
 from kubewright.spec.versions import minor
+from kubewright.store.status import ClusterStatus
 from tests.fakes.clock import FakeClock
 
 NEVER = math.inf
@@ -38,29 +38,31 @@ class Box:
     spec: dict = field(default_factory=dict)
 
 
-class World(FakeClock):
+class World(FakeClock, Fleet):
     """Also the clock, the fleet and the client. Things go wrong by chance, at the given rates."""
 
-    poll_seconds = 0.1
+    configs = None
 
     def __init__(self, random, manifest):
         super().__init__()
         self.random, self.numbers, self.calls = random, itertools.count(1), 0
         self.kills = self.faults = self.duds = self.outages = self.scaling = 0
-        self.boxes, self.control_plane, self.counts, self.pins = {}, {}, Counter(), {}
-        self.voters, self.offered, self.removed, self.guarded = set(members(manifest)), {}, [], {}
+        self.boxes, self.control_plane, self.counts = {}, {}, Counter()
+        self.voters, self.removed, self.guarded = set(members(manifest)), [], {}
+        self.status = ClusterStatus()
         self.without_image = set()
         self.want(manifest)
-        self.offered = dict.fromkeys(manifest.groups, self.version)
         self.run()
 
     def want(self, manifest):
         self.manifest, self.version = manifest, manifest.cluster.kubernetes_version
-        self.pins |= {"kubernetes": self.version, "etcd": "3"}
+        self.status = self.status.with_versions({"kubernetes": self.version, "etcd": "3"})
         self.configs = {name: self._config(name, self.version) for name in manifest.groups}
 
     def run(self, **options):
-        cluster = SimulatedCluster(Context(None, clock=self), self, None, self.manifest, self.pins)
+        cluster = SimulatedCluster(
+            Context(None, clock=self), self, None, self.manifest, self.status
+        )
         finish(bring_up(cluster, lambda: None, RollOptions(**options)), self)
 
     def guard(self, group, size, surge, unavailable):
@@ -73,7 +75,7 @@ class World(FakeClock):
         if self.random.random() < self.outages:
             self.random.choice(list(self.boxes.values())).down_until = self.elapsed + 20
         if self.random.random() < self.scaling and self.counts["auto"] < 8:
-            self._add(Launch("auto"), self.offered["auto"])
+            self._add(Launch("auto"), self._held_back_version())
 
     def _call(self, cost=1):
         self.calls += cost
@@ -100,6 +102,11 @@ class World(FakeClock):
         self.voters |= working & members(self.manifest).keys()
         return True
 
+    def _held_back_version(self):
+        """A worker that its group launches gets no kubelet newer than the oldest API server."""
+        running = (box.machine.digest for box in self.control_plane.values())
+        return min(self.version, *running, key=minor) if self.control_plane else self.version
+
     def _available(self, box):
         return self._up(box) and not box.spec.get("unschedulable")
 
@@ -110,9 +117,6 @@ class World(FakeClock):
             assert sum(map(self._available, others)) >= self.guarded[group][1], "maxUnavailable"
 
     # The fleet
-
-    def bastions(self):
-        return []
 
     join_time = timedelta(seconds=30)
 
@@ -167,6 +171,8 @@ class World(FakeClock):
 
     def remove(self, name):
         self._call()
+        if name not in self.boxes:
+            return
         self._check_can_lose(self.boxes[name])
         had_quorum = self._quorum()
         self.counts[self.boxes.pop(name).machine.group] -= 1
@@ -175,26 +181,26 @@ class World(FakeClock):
         assert self._quorum() or not had_quorum or len(self.voters) == 1, "quorum"
         self._call()
 
-    def remove_surplus(self, name):
-        self.remove(name)
+    def start(self, name):
+        """A simulated machine never stops."""
 
-    def offer(self, group):
+    def set_deregistered(self, name, deregistered):
         self._call()
-        self.offered[group] = self.version
-
-    def withdraw(self, name, withdrawn):
-        self._call()
-        self.boxes[name].machine = replace(self.boxes[name].machine, withdrawn=withdrawn)
+        self.boxes[name].machine = replace(self.boxes[name].machine, deregistered=deregistered)
 
     def failure(self, name):
         return None
 
-    def log(self, name, service):
+    def log(self, name, daemon):
         return ""
 
-    def ask(self, name, request, member=None):
+    def request(self, name, request, member=None):
         self._call()
-        if not self._up(self.boxes[name]) or self.random.random() < self.faults:
+        if (
+            name not in self.boxes
+            or not self._up(self.boxes[name])
+            or self.random.random() < self.faults
+        ):
             raise TemporaryError("no answer")
         healthy = self._working_members() if self._quorum() else set()
         if request == "remove_member":
@@ -261,7 +267,7 @@ class World(FakeClock):
         self._api_call()
 
 
-class SimulatedCluster(Cluster):
+class SimulatedCluster(SelfManagedCluster):
     """Its `store` is the world."""
 
     fleet = client = property(lambda self: self.store)
@@ -270,7 +276,6 @@ class SimulatedCluster(Cluster):
     def add_ons(self):
         return []
 
-    def pinning(self, pins):
-        assert set(pins) == {etcd.MEMBERS}
-        self.store.pins.update(pins)
+    def update_status(self, edit):
+        self.store.status = edit(self.store.status)
         return self

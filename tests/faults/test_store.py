@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.lifecycle import etcd
+from kubewright.lifecycle.self_managed import etcd
 from tests.cli.conftest import kw  # noqa: F401
-from tests.cli.stores import mark_built
+from tests.cli.stores import mark_applied
 from tests.clouds.aws.conftest import moto_server  # noqa: F401
 from tests.clouds.managed.manifests import APPLY, write
 from tests.e2e.users import User
@@ -38,8 +38,8 @@ def assert_settled(user):
     user.kubewright("apply", "-f", "c.yaml", "--detailed-exitcode")
 
 
-@pytest.mark.programs
-@pytest.mark.parametrize("kind", ["folder", "s3"])
+@pytest.mark.binaries
+@pytest.mark.parametrize("kind", ["directory", "s3"])
 def test_of_two_applies_at_once_one_is_told_who_holds_the_lock(world, request, kind):
     user, cloud = world
     if kind == "s3":
@@ -59,7 +59,7 @@ def test_of_two_applies_at_once_one_is_told_who_holds_the_lock(world, request, k
     assert_settled(user)
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 @pytest.mark.parametrize("seed", [1, 2])
 def test_s3_may_answer_500_and_503_before_or_after_it_has_written(world, s3, seed):
     user, cloud = world
@@ -74,7 +74,7 @@ def test_s3_may_answer_500_and_503_before_or_after_it_has_written(world, s3, see
     assert_settled(user)
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_a_full_disk_is_named_and_the_store_stays_whole(world):
     user, cloud = world
     write(cloud, pool={"maxSize": 5})
@@ -107,7 +107,7 @@ def test_a_full_disk_is_named_and_the_store_stays_whole(world):
 def test_a_truncated_file_is_named_and_none_of_it_is_shown(kw, home, path, command, share):  # noqa: F811
     source = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}"
     kw("create -f -", manifest(f"services: {{a: {{manifests: [{source}]}}}}"))
-    mark_built("demo")
+    mark_applied("demo")
     (file,) = (home / ".local/share/kubewright/state/demo").glob(path)
     file.write_bytes(file.read_bytes()[: int(file.stat().st_size * share)])
     said = kw.refuses(command)
@@ -117,7 +117,7 @@ def test_a_truncated_file_is_named_and_none_of_it_is_shown(kw, home, path, comma
 
 def test_a_truncated_backup_hides_no_other(kw, home):  # noqa: F811
     kw("create -f -", manifest())
-    cluster, snapshot = mark_built("demo"), Path("snapshot")
+    cluster, snapshot = mark_applied("demo"), Path("snapshot")
     snapshot.write_bytes(b"data")
     settings, now = etcd.settings(cluster), cluster.context.clock.now()
     whole, cut = (

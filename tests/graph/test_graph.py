@@ -51,12 +51,12 @@ class Cloud:
             raise KubewrightError("over quota")
         self.calls.append(call)
 
-    def graph(self, wanted):
-        resources = [Resource(*key, attributes) for key, attributes in wanted.items()]
+    def graph(self, desired):
+        resources = [Resource(*key, attributes) for key, attributes in desired.items()]
         return Graph([Things(kind, self) for kind in NEEDS], resources)
 
-    def converge(self, wanted, listener=ignore):
-        graph = self.graph(wanted)
+    def converge(self, desired, listener=ignore):
+        graph = self.graph(desired)
         changes = diff(graph)
         build(graph, changes, listener)
         prune(graph, changes, listener)
@@ -86,8 +86,12 @@ def test_an_empty_value_is_not_an_absent_one(value):
 
 def test_changes_are_sorted_and_say_what_they_disrupt():
     cloud = Cloud({("machine", "a"): {"size": 1}, ("disk", "old"): {}, ("network", "same"): {}})
-    wanted = {("machine", "b"): {"size": 3}, ("machine", "a"): {"size": 2}, ("network", "same"): {}}
-    assert diff(cloud.graph(wanted)) == [
+    desired = {
+        ("machine", "b"): {"size": 3},
+        ("machine", "a"): {"size": 2},
+        ("network", "same"): {},
+    }
+    assert diff(cloud.graph(desired)) == [
         Change(Action.DELETE, "disk", "old", (), Disruption.DESTROYS_DATA, "erases it"),
         Change(Action.UPDATE, "machine", "a", (Difference("size", 1, 2),)),
         Change(Action.CREATE, "machine", "b", (Difference("size", None, 3),)),
@@ -152,11 +156,11 @@ worlds = st.dictionaries(
 
 @settings(max_examples=30)
 @given(worlds, worlds)
-def test_the_second_plan_is_empty(existing, wanted):
+def test_the_second_plan_is_empty(existing, desired):
     cloud = Cloud(existing)
-    cloud.converge(wanted)
-    assert cloud.things == wanted
-    assert diff(cloud.graph(wanted)) == []
+    cloud.converge(desired)
+    assert cloud.things == desired
+    assert diff(cloud.graph(desired)) == []
 
 
 def test_a_plan_is_plain_data():

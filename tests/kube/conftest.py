@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from kubewright.kube.client import Client, tls_context
-from kubewright.pki.certificates import Subject, Usage, issue, new_authority
+from kubewright.pki.certificates import Subject, Usage, issue, new_ca
 from tests.fakes.clock import FakeClock
 
 
@@ -52,15 +52,15 @@ class Handler(BaseHTTPRequestHandler):
 class Api(ThreadingHTTPServer):
     """An HTTPS server that wants a client's certificate, and answers from a script."""
 
-    def __init__(self, folder):
+    def __init__(self, directory):
         super().__init__(("127.0.0.1", 0), Handler)
         self.scripts, self.requests, self.clock = {}, [], FakeClock()
-        self.authority = new_authority("kubernetes", datetime.now(UTC))
+        self.ca = new_ca("kubernetes", datetime.now(UTC))
         own = self._issue(Subject("api", usages=(Usage.SERVER,), names=("127.0.0.1", "api.test")))
-        (folder / "api.pem").write_text(own.certificate + own.key)
-        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=self.authority.certificate)
+        (directory / "api.pem").write_text(own.certificate + own.key)
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=self.ca.certificate)
         tls.verify_mode = ssl.CERT_REQUIRED
-        tls.load_cert_chain(folder / "api.pem")
+        tls.load_cert_chain(directory / "api.pem")
         self.socket = tls.wrap_socket(self.socket, server_side=True)
 
     def on(self, request, *replies):
@@ -72,11 +72,11 @@ class Api(ThreadingHTTPServer):
 
     def client(self, trusted=None, host="127.0.0.1"):
         pair = self._issue(Subject("tester"))
-        tls = tls_context((trusted or self.authority).certificate, pair.certificate, pair.key)
+        tls = tls_context((trusted or self.ca).certificate, pair.certificate, pair.key)
         return Client(f"https://{host}:{self.server_port}", tls, clock=self.clock)
 
     def _issue(self, subject):
-        return issue(self.authority, subject, now=datetime.now(UTC))
+        return issue(self.ca, subject, now=datetime.now(UTC))
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import kubewright
 from kubewright.clock import wait_until
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.kube.client import ApiBusy, ApiError
-from kubewright.pki.certificates import new_authority
+from kubewright.pki.certificates import new_ca
 from tests.fakes.clock import FakeClock
 
 PODS = "/api/v1/pods"
@@ -30,7 +30,7 @@ def served(name, kind, namespaced):
     return {"name": name, "kind": kind, "namespaced": namespaced}
 
 
-def patiently(call):
+def with_retries(call):
     wait_until(lambda: call() and None, goal="the call", timeout=5, clock=FakeClock())
 
 
@@ -94,8 +94,8 @@ def test_a_ca_without_key_identifiers_is_trusted_with_python_3_13s_defaults(
 
     monkeypatch.setattr(ssl, "create_default_context", strict)
     api.on("GET /thing", {"found": True})
-    authority = SimpleNamespace(certificate=signed("ca", x509.BasicConstraints(True, 0)).decode())
-    assert api.client(authority).get("/thing") == {"found": True}
+    ca = SimpleNamespace(certificate=signed("ca", x509.BasicConstraints(True, 0)).decode())
+    assert api.client(ca).get("/thing") == {"found": True}
 
 
 def test_only_the_client_makes_a_tls_context_with_pythons_defaults():
@@ -134,12 +134,12 @@ def test_a_refusal_keeps_its_code_and_words(api, client, verb, code, body, messa
 
 def test_a_wait_retries_temporary_failures_and_no_others(api, client):
     api.on("POST /thing", None, (503, ""), (429, {}), {"made": True})
-    patiently(lambda: client.create("/thing", {}))
+    with_retries(lambda: client.create("/thing", {}))
     assert len(api.requests) == 4
 
     api.on("POST /thing", (422, {"message": "invalid"}))
     with pytest.raises(ApiError, match="invalid"):
-        patiently(lambda: client.create("/thing", {}))
+        with_retries(lambda: client.create("/thing", {}))
     assert len(api.requests) == 5
 
 
@@ -151,7 +151,7 @@ def test_a_server_that_hangs_up_is_named_and_not_asked_again(api, client):
 
 
 def test_another_clusters_server_is_refused_for_good(api):
-    stranger = api.client(trusted=new_authority("other", datetime.now(UTC)))
+    stranger = api.client(trusted=new_ca("other", datetime.now(UTC)))
     with pytest.raises(KubewrightError, match="no valid certificate of this cluster") as caught:
         stranger.get("/thing")
     assert not isinstance(caught.value, TemporaryError)

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from kubewright.kube.health import node_trouble, pod_trouble
+from kubewright.kube.health import node_problem, pod_problem
 
 BOOTED = datetime(2030, 1, 1, 9, 0, 0, 500_000, tzinfo=UTC)
 READY = {"type": "Ready", "status": "True", "lastHeartbeatTime": "2030-01-01T09:00:00Z"}
@@ -11,7 +11,7 @@ PULLING = {"state": {"waiting": {"reason": "ErrImagePull", "message": "no such i
 
 
 @pytest.mark.parametrize(
-    ("conditions", "taint", "trouble"),
+    ("conditions", "taint", "problem"),
     [
         ([READY], "dedicated", None),
         ([READY], "node.kubernetes.io/not-ready", "does not take pods yet"),
@@ -24,13 +24,13 @@ PULLING = {"state": {"waiting": {"reason": "ErrImagePull", "message": "no such i
         ),
     ],
 )
-def test_a_nodes_trouble(conditions, taint, trouble):
+def test_a_nodes_problem(conditions, taint, problem):
     node = {"spec": {"taints": [{"key": taint}]}, "status": {"conditions": conditions}}
-    assert node_trouble(node, BOOTED) == trouble
+    assert node_problem(node, BOOTED) == problem
 
 
 @pytest.mark.parametrize(
-    ("metadata", "status", "trouble"),
+    ("metadata", "status", "problem"),
     [
         ({}, {"conditions": [READY]}, None),
         ({}, {"phase": "Failed"}, None),
@@ -40,5 +40,5 @@ def test_a_nodes_trouble(conditions, taint, trouble):
         ({}, {"conditions": [UNSCHEDULED]}, "is not scheduled: no room"),
     ],
 )
-def test_a_pods_trouble(metadata, status, trouble):
-    assert pod_trouble({"metadata": metadata, "status": {"phase": "Pending"} | status}) == trouble
+def test_a_pods_problem(metadata, status, problem):
+    assert pod_problem({"metadata": metadata, "status": {"phase": "Pending"} | status}) == problem

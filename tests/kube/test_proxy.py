@@ -10,7 +10,7 @@ import pytest
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.kube.client import Untrusted
 from kubewright.kube.proxy import proxy_for
-from kubewright.pki.certificates import new_authority
+from kubewright.pki.certificates import new_ca
 
 LOGIN = "Basic " + base64.b64encode(b"ann:p@ss").decode()
 
@@ -62,7 +62,7 @@ def test_the_api_is_reached_through_the_proxy_unless_it_is_on_loopback(api, prox
 
 def test_the_servers_certificate_is_checked_through_the_proxy(api, proxy):
     with pytest.raises(Untrusted):
-        api.client(new_authority("other", datetime.now(UTC)), "api.test").get("/thing")
+        api.client(new_ca("other", datetime.now(UTC)), "api.test").get("/thing")
     assert api.requests == []
 
 

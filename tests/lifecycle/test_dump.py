@@ -1,6 +1,6 @@
 import pytest
 
-from kubewright.lifecycle.scrubbing import scrubbed
+from kubewright.lifecycle.self_managed.scrubbing import scrubbed
 
 
 @pytest.mark.parametrize(

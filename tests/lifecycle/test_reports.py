@@ -7,8 +7,9 @@ import pytest
 
 from kubewright.errors import TemporaryError
 from kubewright.graph.plan import Action, Change
-from kubewright.lifecycle import etcd, plan, validate
-from kubewright.lifecycle.roll.options import RollOptions
+from kubewright.lifecycle.options import RollOptions
+from kubewright.lifecycle.self_managed import etcd, plan, validate
+from kubewright.node.etcd_manager.client import EtcdManagerClient
 
 MIB = 2**20
 
@@ -16,7 +17,9 @@ MIB = 2**20
 @pytest.mark.parametrize(("used", "count"), [(79, 0), (80, 1)])
 def test_validate_warns_at_80_percent_of_the_quota(monkeypatch, used, count):
     answer = {"main": {"used": used * MIB, "quota": 100 * MIB}}
-    monkeypatch.setattr(etcd, "ask_any", lambda _, request: {"space": answer}[request])
+    monkeypatch.setattr(
+        etcd, "ask_any", lambda _, ask: ask(EtcdManagerClient({"space": answer}.get))
+    )
     found = [warning.partition(",")[0] for warning in validate._space_warnings(None)]
     assert found == ["The etcd cluster main uses 80% of its quota of 100 MiB"] * count
 
@@ -38,5 +41,5 @@ def test_a_preview_keeps_the_nodes_changes_when_services_cannot_be_read(monkeypa
     monkeypatch.setattr(plan, "health_warnings", Mock(return_value=[]))
     monkeypatch.setattr(plan, "upgrade_is_ahead", Mock(return_value=False))
     monkeypatch.setattr(plan, "plan_services", Mock(side_effect=TemporaryError("busy")))
-    seen = plan._look(Mock(), [SimpleNamespace()], RollOptions(), with_services=True)
+    seen = plan._read_from_api(Mock(), [SimpleNamespace()], RollOptions(), with_services=True)
     assert (seen.changes, seen.unobserved) == ([gone], "Services were not compared: busy.")

@@ -5,13 +5,13 @@ from random import Random
 import pytest
 
 from kubewright.errors import DeadlineExceeded, KubewrightError
-from kubewright.lifecycle import backups
+from kubewright.lifecycle.self_managed import backups
 from tests.fakes.simulation import NEVER, Killed, World
 from tests.spec.samples import built, group, manifest
 
 OLD, NEW = "1.33.4", "1.34.3"
 # maxSurge and maxUnavailable, and what they come to for 8 machines.
-PACES = {
+STRATEGIES = {
     "{}": (1, 0),
     "{maxSurge: 0}": (0, 1),
     "{maxSurge: 3}": (3, 0),
@@ -25,14 +25,15 @@ PACES = {
 def taken(monkeypatch):
     reasons = []
     monkeypatch.setattr(backups, "back_up", lambda cluster, reason: reasons.append(reason))
-    monkeypatch.setattr("kubewright.spec.checks.local.MAX_MACHINES", 10_000)
+    monkeypatch.setattr("kubewright.spec.validation.checks.local.MAX_MACHINES", 10_000)
     return reasons
 
 
-def spec(version, control=3, workers=8, pace="{}"):
+def spec(version, control=3, workers=8, update_strategy="{}"):
     return built(
         manifest(
-            f"kubernetesVersion: {version}\nkubeProxy: {{enabled: false}}\nrollingUpdate: {pace}",
+            f"kubernetesVersion: {version}\nkubeProxy: {{enabled: false}}\n"
+            f"rollingUpdate: {update_strategy}",
             control=f"minSize: {control}",
             nodes=f"minSize: {workers}",
             more=[group("auto", "role: Node", "minSize: 1", "maxSize: 50")],
@@ -51,12 +52,16 @@ def versions(world, name=None):
 
 
 @pytest.mark.parametrize("seed", range(120))
+@pytest.mark.slow
 def test_through_failures_and_kills_a_roll_breaks_no_rule_and_ends(seed):
     random = Random(seed)
-    pace, before, after = random.choice(list(PACES)), *random.choices([1, 3, 3, 5], k=2)
-    world = World(random, spec(OLD, before, pace=pace))
-    world.want(spec(NEW, after, pace=pace))
-    world.guard("nodes", 8, *PACES[pace])
+    update_strategy, before, after = (
+        random.choice(list(STRATEGIES)),
+        *random.choices([1, 3, 3, 5], k=2),
+    )
+    world = World(random, spec(OLD, before, update_strategy=update_strategy))
+    world.want(spec(NEW, after, update_strategy=update_strategy))
+    world.guard("nodes", 8, *STRATEGIES[update_strategy])
     world.kills, world.faults, world.duds = 0.004, 0.02, 0.05
     world.outages, world.scaling = 0.004, 0.01
     for attempt in range(40):
@@ -83,10 +88,11 @@ def test_through_failures_and_kills_a_roll_breaks_no_rule_and_ends(seed):
     assert world.removed == removed
 
 
-@pytest.mark.parametrize("pace", ["{}", "{maxSurge: 10%}"])
-def test_calls_grow_linearly_up_to_5000_nodes(pace):
+@pytest.mark.parametrize("update_strategy", ["{}", "{maxSurge: 10%}"])
+@pytest.mark.slow
+def test_calls_grow_linearly_up_to_5000_nodes(update_strategy):
     def calls(workers):
-        world = upgrading(workers=workers, pace=pace)
+        world = upgrading(workers=workers, update_strategy=update_strategy)
         world.calls = 0
         world.run()
         assert versions(world, "nodes") == [NEW] * workers
@@ -95,15 +101,15 @@ def test_calls_grow_linearly_up_to_5000_nodes(pace):
     assert calls(5000) < 10.5 * calls(500)
 
 
-@pytest.mark.parametrize("pace", PACES)
-def test_a_first_replacement_that_stays_down_is_the_only_one(pace):
-    world = upgrading(pace=pace)
+@pytest.mark.parametrize("update_strategy", STRATEGIES)
+def test_a_first_replacement_that_stays_down_is_the_only_one(update_strategy):
+    world = upgrading(update_strategy=update_strategy)
     world.run(groups={"control", "auto"})
     world.duds = 1
     with pytest.raises(DeadlineExceeded, match="has not joined"):
         world.run(timeout=20)
     assert versions(world, "nodes").count(NEW) == 1
-    assert versions(world, "nodes").count(OLD) == (8 if PACES[pace][0] else 7)
+    assert versions(world, "nodes").count(OLD) == (8 if STRATEGIES[update_strategy][0] else 7)
 
 
 def test_a_control_plane_replacement_that_stays_down_keeps_the_others_up():
@@ -116,9 +122,9 @@ def test_a_control_plane_replacement_that_stays_down_keeps_the_others_up():
 
 
 @pytest.mark.parametrize("name", ["control", "nodes"])
-@pytest.mark.parametrize("pace", ["{}", "{maxSurge: 0}"])
-def test_no_machine_goes_that_its_group_could_not_replace(name, pace):
-    world = upgrading(pace=pace)
+@pytest.mark.parametrize("update_strategy", ["{}", "{maxSurge: 0}"])
+def test_no_machine_goes_that_its_group_could_not_replace(name, update_strategy):
+    world = upgrading(update_strategy=update_strategy)
     before = versions(world, name)
     world.without_image = {name}
     with pytest.raises(KubewrightError, match="its image is gone"):
@@ -134,8 +140,8 @@ def test_the_leader_goes_last_after_one_backup_and_workers_after_it(taken):
 
 
 def test_a_wider_surge_is_quicker_and_only_an_interval_makes_it_wait():
-    def duration(pace, **options):
-        world = upgrading(pace=pace)
+    def duration(update_strategy, **options):
+        world = upgrading(update_strategy=update_strategy)
         world.run(groups={"control"})
         started = world.elapsed
         world.run(**options)
@@ -149,8 +155,8 @@ def test_workers_cannot_be_rolled_ahead_of_the_control_plane():
     world = upgrading()
     with pytest.raises(KubewrightError, match="Workers must wait"):
         world.run(groups={"nodes"})
-    world.run(replace=False)
-    assert set(versions(world)) == set(world.offered.values()) == {OLD}
+    world.run(machines=())
+    assert set(versions(world)) == {OLD}
 
 
 def test_a_forced_roll_that_is_killed_is_finished_without_the_flag():

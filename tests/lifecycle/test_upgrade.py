@@ -1,4 +1,4 @@
-from kubewright.lifecycle.upgrade import removed_in
+from kubewright.lifecycle.self_managed.version_skew import removed_in
 
 METRICS = """\
 # TYPE apiserver_requested_deprecated_apis gauge

@@ -6,8 +6,8 @@
 import subprocess
 import sys
 
-from kubewright.folders import cache_folder
-from tests.programs import EXTRAS, ROOT, UV, download_wheels
+from kubewright.directories import cache_directory
+from tests.downloads import EXTRAS, ROOT, UV, download_wheels
 
 RESOLUTIONS = {
     "pinned": ["--constraints", "constraints.txt"],
@@ -17,7 +17,7 @@ RESOLUTIONS = {
 
 
 def wheels():
-    return cache_folder() / "wheels" / f"resolutions-{sys.implementation.cache_tag}"
+    return cache_directory() / "wheels" / f"resolutions-{sys.implementation.cache_tag}"
 
 
 def versions(extra, resolution):

@@ -20,7 +20,7 @@ from tests.e2e.terraform import Module, configure_mirrors
 from tests.e2e.users import eventually, pod
 from tests.promises.first_release import first_release
 
-pytestmark = [pytest.mark.programs, pytest.mark.timeout(3000)]
+pytestmark = [pytest.mark.binaries, pytest.mark.timeout(3000)]
 WORKERS = ("-l", "node-role.kubernetes.io/node")
 
 

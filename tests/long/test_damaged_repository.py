@@ -5,7 +5,7 @@ import pytest
 from tests.e2e.users import user_at
 from tests.e2e.volume_repository import Repository
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 
 @pytest.fixture(scope="module")

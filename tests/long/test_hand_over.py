@@ -10,7 +10,7 @@ from tests.clouds.aws.conftest import aws, moto_server  # noqa: F401
 from tests.clouds.aws.terraform import against, terraform
 from tests.clouds.aws.test_apply import everything
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 PROVIDER_DEFAULTS = {
     # Only the provider has these, so no import can read them.

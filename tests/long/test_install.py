@@ -7,21 +7,22 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kubewright.spec.versions import CLOUDS, MANAGED
+from kubewright.registry import CLOUDS, clouds_with
+from kubewright.registry.features import Feature
 from tests.cli.conftest import kw  # noqa: F401
 from tests.cli.test_repository import jobs, step
 from tests.clouds.aws.conftest import aws, moto_server  # noqa: F401
 from tests.clouds.aws.test_installed import create_and_delete
-from tests.clouds.managed.conftest import stand_in_for  # noqa: F401
+from tests.clouds.managed.conftest import fake_for  # noqa: F401
 from tests.clouds.managed.manifests import APPLY, write
+from tests.downloads import DEPENDENCIES, EXTRAS
 from tests.e2e.installs import assert_all_is_installed, download, install
 from tests.e2e.terraform import Module
 from tests.e2e.test_terraform import assert_nothing_is_left
 from tests.e2e.users import User, user_at
 from tests.long.resolutions import RESOLUTIONS, versions, wheels
-from tests.programs import DEPENDENCIES, EXTRAS
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 ON_A_TERMINAL = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
 
@@ -57,11 +58,11 @@ def test_aws(installed, aws):
     create_and_delete(installed("aws"), aws)
 
 
-@pytest.mark.parametrize("name", MANAGED)
-def test_managed(installed, stand_in_for, name):
-    user, cloud = installed(name), stand_in_for(name)
+@pytest.mark.parametrize("name", clouds_with(Feature.MANAGED))
+def test_managed(installed, fake_for, name):
+    user, cloud = installed(name), fake_for(name)
     user.environment |= cloud.environment
-    # The installed program pauses between its requests, by which the stand-in counts time.
+    # The installed program pauses between its requests, by which the fake counts time.
     cloud.latency = 2
     write(cloud)
     user.kubewright(*APPLY.split())

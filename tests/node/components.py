@@ -15,13 +15,13 @@ from functools import cache
 from pathlib import Path
 
 from kubewright.clouds.local.machine_spec import machine_config
-from kubewright.clouds.local.programs import VERSIONS, network_programs, node_programs
+from kubewright.clouds.local.node_binaries import VERSIONS, machine_binaries, network_binaries
 from kubewright.events import ignore
-from kubewright.node.config import CLIENT_PORTS, ETC, PKI, fill
+from kubewright.node.config.containerd import CONTAINERD_SOCKET
+from kubewright.node.config.machine import CLIENT_PORTS, ETC, PKI, fill
 from kubewright.node.credentials import credentials
-from kubewright.node.worker import CONTAINERD_SOCKET
 from kubewright.pki.keyring import Keyring
-from tests.node.machines import FACTS, service
+from tests.node.machines import FACTS, daemon
 
 STARTED = {
     "kube-apiserver": "readyz passes",
@@ -39,7 +39,7 @@ set -e
 {ip} link set lo up
 mount -t proc proc /proc
 mount --bind -o ro /proc/sys /proc/sys
-for folder in /run /var/lib /var/log; do mount -t tmpfs tmpfs $folder; done
+for directory in /run /var/lib /var/log; do mount -t tmpfs tmpfs $directory; done
 """
 CONTAINERD = """\
 version = 2
@@ -57,27 +57,27 @@ def _keyring():
     return Keyring.generate(datetime.now(UTC))
 
 
-def start(version, program, manifest):
+def start(version, binary, manifest):
     """Return whether the program started, and the end of its log."""
-    pins = VERSIONS | {"kubernetes": version, "agent": "1"}
-    config = machine_config(manifest, "control", pins)
-    programs = node_programs(pins, ignore).by_name
-    script = SETUP.format(ip=network_programs(ignore)["ip"]) + _beside(program, config, programs)
-    if program == "kube-apiserver":
-        kubectl = f"{programs[program].with_name('kubectl')} --kubeconfig {ETC}/kubelet.conf"
+    versions = VERSIONS | {"kubernetes": version, "agent": "1"}
+    config = machine_config(manifest, "control", versions)
+    programs = machine_binaries(versions, ignore).by_name
+    script = SETUP.format(ip=network_binaries(ignore)["ip"]) + _beside(binary, config, programs)
+    if binary == "kube-apiserver":
+        kubectl = f"{programs[binary].with_name('kubectl')} --kubeconfig {ETC}/kubelet.conf"
         script += (
             f"(until {kubectl} get --raw /readyz >/dev/null 2>&1; do sleep 2; done; "
-            f"echo {STARTED[program]}) &\n"
+            f"echo {STARTED[binary]}) &\n"
         )
-    script += _command(program, config, programs)
-    if program == "kube-proxy":
+    script += _command(binary, config, programs)
+    if binary == "kube-proxy":
         script += " --write-config-to=/run/kube-proxy.yaml"
-    with tempfile.TemporaryDirectory() as folder:
-        _write_files(config, folder)
-        return _run(script.replace(ETC, folder), STARTED[program])
+    with tempfile.TemporaryDirectory() as directory:
+        _write_files(config, directory)
+        return _run(script.replace(ETC, directory), STARTED[binary])
 
 
-def _write_files(config, folder):
+def _write_files(config, directory):
     files = credentials(config, _FACTS, _keyring(), datetime.now(UTC))
     files[f"{ETC}/containerd.toml"] = CONTAINERD
     for file in config.files:
@@ -85,32 +85,32 @@ def _write_files(config, folder):
             encoded = file.is_base64
             files[file.path] = base64.b64decode(file.content).decode() if encoded else file.content
     for path, text in files.items():
-        target = Path(path.replace(ETC, folder))
+        target = Path(path.replace(ETC, directory))
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(text.replace(ETC, folder))
+        target.write_text(text.replace(ETC, directory))
 
 
-def _command(program, config, programs):
-    rendered = service(config, program)
+def _command(binary, config, programs):
+    rendered = daemon(config, binary)
     arguments = rendered.command[1:] + [fill(each, _FACTS) for each in rendered.templates]
-    return shlex.join([str(programs[program]), *arguments])
+    return shlex.join([str(programs[binary]), *arguments])
 
 
-def _beside(program, config, programs):
+def _beside(binary, config, programs):
     """Return the shell lines that start what the program needs."""
-    if program == "kubelet":
+    if binary == "kubelet":
         return (
             f"{programs['containerd']} --config {ETC}/containerd.toml >/dev/null 2>&1 &\n"
             f"until [ -S {CONTAINERD_SOCKET} ]; do sleep 0.1; done\n"
         )
-    if program == "kube-apiserver":
+    if binary == "kube-apiserver":
         url = f"https://127.0.0.1:{CLIENT_PORTS['main']}"
         return (
             f"{programs['etcd']} --data-dir /var/lib/etcd --listen-client-urls {url} "
             f"--advertise-client-urls {url} --cert-file {PKI}/etcd/server.crt "
             f"--key-file {PKI}/etcd/server.key >/dev/null 2>&1 &\n"
         )
-    if program == "kube-scheduler":
+    if binary == "kube-scheduler":
         # It checks its leader election only once it has listed what it watches.
         server = _command("kube-apiserver", config, programs)
         return _beside("kube-apiserver", config, programs) + f"{server} >/dev/null 2>&1 &\n"

@@ -1,12 +1,18 @@
 """Machines rendered from small manifests, on a cloud that asks for nothing special."""
 
-from kubewright.node.etcd import member_facts
-from kubewright.node.parts import Parts
-from kubewright.node.platform import Platform
-from kubewright.node.render import render
+from kubewright.node.config.cloud_settings import CloudSettings
+from kubewright.node.config.containerd import ContainerdConfig
+from kubewright.node.config.etcd import member_facts
+from kubewright.node.config.parts import Parts
+from kubewright.node.config.render import render
 from tests.spec.samples import built, manifest
 
-PLATFORM = Platform("api.example.test", (), {"kubernetes": "1.34.3", "etcd": "3.4.16"})
+PLATFORM = CloudSettings(
+    "api.example.test",
+    (),
+    {"kubernetes": "1.34.3", "etcd": "3.4.16"},
+    ContainerdConfig({("version",): "2"}),
+)
 FACTS = {"name": "machine-1", "address": "192.0.2.10"} | member_facts("MEMBER", "file:///backups")
 
 
@@ -15,13 +21,13 @@ def machine(group, cluster="", *, platform=PLATFORM, **groups):
     return render(built(manifest(cluster, **groups)), group, platform, Parts())
 
 
-def service(config, name):
-    (found,) = (each for each in config.services if each.name == name)
+def daemon(config, name):
+    (found,) = (each for each in config.daemons if each.name == name)
     return found
 
 
 def flags(config, name):
-    arguments = service(config, name).command[1:]
+    arguments = daemon(config, name).command[1:]
     return dict(argument.removeprefix("--").split("=", 1) for argument in arguments)
 
 

@@ -2,13 +2,14 @@ import base64
 import json
 import stat
 import tomllib
+from dataclasses import replace
 
 import pytest
 
-from kubewright.node.agent import install_files
-from kubewright.node.config import ETC
-from kubewright.node.platform import Platform
-from tests.node.machines import FACTS, PLATFORM, machine, service
+from kubewright.node.config.containerd import CRI, ContainerdConfig
+from kubewright.node.config.machine import ETC
+from kubewright.node.init.files import install_files
+from tests.node.machines import FACTS, PLATFORM, daemon, machine
 
 AWKWARD = "${name} $unknown $$ $( `a` \"b\" 'c' \\n {{d}} %s Zoë"
 
@@ -70,7 +71,7 @@ def test_text_in_settings_stays_text(install):
     (jwt,) = json.loads((install(config) / ETC[1:] / "authentication.json").read_text())["jwt"]
     assert jwt["issuer"]["audiences"] == ["${name}"]
     assert jwt["claimMappings"]["username"]["prefix"] == AWKWARD
-    assert f"--audit-log-path={AWKWARD}" in service(config, "kube-apiserver").command
+    assert f"--audit-log-path={AWKWARD}" in daemon(config, "kube-apiserver").command
 
 
 def test_mirrors_stay_text_and_in_order(install):
@@ -81,7 +82,8 @@ def test_mirrors_stay_text_and_in_order(install):
 
 
 def test_the_clouds_templates_get_the_machines_facts(install):
-    platform = Platform("api", (), PLATFORM.versions, containerd_settings='owner = "${name}"')
+    settings = {("version",): "2", (*CRI, "owner"): '"${name}"'}
+    platform = replace(PLATFORM, containerd=ContainerdConfig(settings, is_template=True))
     root = install(machine("nodes", platform=platform))
     plugins = tomllib.loads((root / "etc/containerd/config.toml").read_text())["plugins"]
     assert plugins["io.containerd.grpc.v1.cri"]["owner"] == FACTS["name"]

@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 import pytest
 from cryptography import x509
 
-from kubewright.node.api_server import ENCRYPTION_CONFIG
-from kubewright.node.config import PKI
+from kubewright.node.config.machine import ENCRYPTION_CONFIG, PKI
 from kubewright.node.credentials import credentials
-from kubewright.pki.keyring import Authority, Keyring
+from kubewright.pki.keyring import CertificateAuthority, Keyring
 from tests.node.machines import FACTS, machine
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -33,10 +32,10 @@ def test_a_worker_gets_nothing_that_signs_or_decrypts(keyring):
     assert secrets_held(machine("nodes"), keyring) == set()
     keys = {path for path, text in files.items() if "PRIVATE KEY" in text}
     assert keys == {f"{PKI}/{name}.key" for name in ("kubelet", "kubelet-server", "kube-proxy")}
-    authority = x509.load_pem_x509_certificate(keyring.trusted(Authority.KUBERNETES).encode())
+    ca = x509.load_pem_x509_certificate(keyring.trusted(CertificateAuthority.KUBERNETES).encode())
     for path in keys:
         issued = x509.load_pem_x509_certificate(files[path.replace(".key", ".crt")].encode())
-        issued.verify_directly_issued_by(authority)
+        issued.verify_directly_issued_by(ca)
         assert not issued.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
         assert "system:masters" not in issued.subject.rfc4514_string()
 

@@ -1,6 +1,7 @@
+from dataclasses import replace
+
 from kubewright.graph.plan import Difference
-from kubewright.node.differences import config_differences
-from kubewright.node.platform import Platform
+from kubewright.node.config.differences import config_differences
 from tests.node.machines import PLATFORM, machine
 
 
@@ -13,7 +14,7 @@ def test_the_same_spec_differs_in_nothing():
 
 
 def test_flags_labels_and_versions_are_shown_old_and_new():
-    newer = Platform(PLATFORM.api_host, (), {"kubernetes": "1.35.0"})
+    newer = replace(PLATFORM, versions={"kubernetes": "1.35.0"})
     old = machine("nodes", "kubelet: {maxPods: 5}", nodes="nodeLabels: {tier: web}")
     new = machine("nodes", "kubelet: {maxPods: 9, logLevel: 0}", platform=newer)
     assert config_differences(old, new) == [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.node.etcd import etcd
+from kubewright.node.config.etcd import etcd
 from tests.node.machines import PLATFORM
 from tests.spec.samples import built, manifest, problems
 
@@ -19,10 +19,10 @@ etcdClusters:
 
 
 def quotas(text):
-    services = etcd(built(text).cluster, PLATFORM).services
+    daemons = etcd(built(text).cluster, PLATFORM).daemons
     return {
         each.name: word.partition("=")[2]
-        for each in services
+        for each in daemons
         for word in each.command
         if word.startswith("--quota-backend-bytes=")
     }

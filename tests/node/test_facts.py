@@ -7,20 +7,21 @@ import subprocess
 import pytest
 import urllib3
 
-from kubewright.spec.components import PROGRAMS
-from kubewright.spec.startup import facts, startup_problems
-from kubewright.spec.startup.common import CIPHER_SUITES
-from kubewright.spec.versions import SUPPORTED, minor
+from kubewright.registry import descriptor_of
+from kubewright.spec.model.components import PROGRAMS
+from kubewright.spec.validation.startup import facts, startup_problems
+from kubewright.spec.validation.startup.common import CIPHER_SUITES
+from kubewright.spec.versions import minor
+from tests.downloads import kubernetes_bin
 from tests.node.components import start
-from tests.programs import kubernetes_bin
 from tests.spec.samples import built, manifest
 
-pytestmark = pytest.mark.programs
-each_version = pytest.mark.parametrize("version", SUPPORTED["local"])
+pytestmark = pytest.mark.binaries
+each_version = pytest.mark.parametrize("version", descriptor_of("local").kubernetes_versions)
 
 
-def run(version, program, *arguments):
-    command = [kubernetes_bin(version) / program, *arguments]
+def run(version, binary, *arguments):
+    command = [kubernetes_bin(version) / binary, *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
@@ -58,24 +59,24 @@ def test_the_table_has_exactly_the_real_gates_with_their_stages_and_defaults(ver
 
 
 @each_version
-@pytest.mark.parametrize("program", PROGRAMS)
-def test_every_component_knows_the_gates_and_locks_those_that_the_table_locks(version, program):
+@pytest.mark.parametrize("binary", PROGRAMS)
+def test_every_component_knows_the_gates_and_locks_those_that_the_table_locks(version, binary):
     table = facts.known("gate", minor(version))
     flipped = ",".join(f"{name}={str('off' in cell).lower()}" for name, cell in table.items())
-    errors = run(version, program, f"--feature-gates={flipped}").stderr
+    errors = run(version, binary, f"--feature-gates={flipped}").stderr
     assert "unrecognized feature gate" not in errors
     locked = set(re.findall(r"cannot set feature gate (\w+) to \w+, feature is locked", errors))
     assert locked == {name for name, cell in table.items() if cell.endswith("locked")}
 
 
 @each_version
-@pytest.mark.parametrize("program", PROGRAMS)
-def test_every_flag_in_the_table_is_real(version, program):
-    usage = run(version, program, "--help").stdout
+@pytest.mark.parametrize("binary", PROGRAMS)
+def test_every_flag_in_the_table_is_real(version, binary):
+    usage = run(version, binary, "--help").stdout
     shown = set(re.findall(r"^ +(?:-\w, )?--([\w-]+)", usage, re.MULTILINE))
-    hidden = set(facts.known(f"{program}-flag", minor(version))) - shown
+    hidden = set(facts.known(f"{binary}-flag", minor(version))) - shown
     for flag in hidden:
-        assert "unknown flag" not in run(version, program, f"--{flag}=x", "--help").stderr
+        assert "unknown flag" not in run(version, binary, f"--{flag}=x", "--help").stderr
 
 
 @each_version
@@ -93,7 +94,7 @@ def test_the_admission_plugins_cipher_suites_and_controllers_are_the_real_ones(v
 
 
 @pytest.mark.parametrize(
-    ("program", "settings", "error"),
+    ("binary", "settings", "error"),
     [
         ("kubelet", "kubelet: {shutdownGracePeriod: 0s, failCgroupV1: false}", ""),
         ("kubelet", "kubelet: {evictionSoft: memory.available<1Gi}", "grace period must be"),
@@ -104,8 +105,8 @@ def test_the_admission_plugins_cipher_suites_and_controllers_are_the_real_ones(v
         ),
     ],
 )
-def test_a_real_component_starts_only_with_what_the_checks_accept(program, settings, error):
-    version, spec = SUPPORTED["local"][-1], built(manifest(settings))
-    started, log = start(version, program, spec)
+def test_a_real_component_starts_only_with_what_the_checks_accept(binary, settings, error):
+    version, spec = descriptor_of("local").kubernetes_versions[-1], built(manifest(settings))
+    started, log = start(version, binary, spec)
     assert started == (not error) == (startup_problems(spec, version) == []), log
     assert error in log

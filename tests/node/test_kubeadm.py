@@ -15,26 +15,27 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from ruamel.yaml import YAML
 
 from kubewright.kube.client import tls_context
-from kubewright.lifecycle import access
-from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.node.config import PKI
+from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
+from kubewright.lifecycle.use_cases import access
+from kubewright.node.config.machine import PKI
 from kubewright.node.credentials import credentials
-from kubewright.pki.keyring import Authority, Keyring
-from kubewright.spec.versions import SUPPORTED
+from kubewright.pki.keyring import CertificateAuthority, Keyring
+from kubewright.registry import descriptor_of
 from kubewright.store.cluster import KEYRING
 from kubewright.store.state import open_state
+from kubewright.store.status import ClusterStatus
+from tests.downloads import kubernetes_bin
 from tests.node.machines import FACTS, PLATFORM, machine
-from tests.programs import kubernetes_bin
 from tests.spec.samples import built, manifest
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 PAGE = Path(__file__).parents[2] / "docs/security.md"
 SPEC = """additionalSans: [public.example.test, 198.51.100.7]
 clusterDNSDomain: inside.test
 serviceClusterIPRange: 172.30.0.0/20"""
-AUTHORITIES = ("ca", "etcd/ca", "front-proxy-ca")
+CAS = ("ca", "etcd/ca", "front-proxy-ca")
 KEY_USAGES = (
     "digital_signature",
     "content_commitment",
@@ -46,38 +47,38 @@ KEY_USAGES = (
 )
 
 
-def run_kubeadm(version, folder):
+def run_kubeadm(version, directory):
     start = {
         "kind": "InitConfiguration",
         "localAPIEndpoint": {"advertiseAddress": FACTS["address"]},
         # Named, so that kubeadm does not search this machine for a container runtime.
-        "nodeRegistration": {"name": FACTS["name"], "criSocket": f"unix://{folder}/none.sock"},
+        "nodeRegistration": {"name": FACTS["name"], "criSocket": f"unix://{directory}/none.sock"},
     }
     cluster = {
         "kind": "ClusterConfiguration",
         "kubernetesVersion": f"v{version}",
-        "certificatesDir": str(folder / "pki"),
+        "certificatesDir": str(directory / "pki"),
         "controlPlaneEndpoint": PLATFORM.api_host,
         "apiServer": {"certSANs": ["public.example.test", "198.51.100.7"]},
         "networking": {"dnsDomain": "inside.test", "serviceSubnet": "172.30.0.0/20"},
     }
-    config = folder / "kubeadm.yaml"
+    config = directory / "kubeadm.yaml"
     documents = ({"apiVersion": "kubeadm.k8s.io/v1beta4"} | each for each in (start, cluster))
     config.write_text("\n---\n".join(map(json.dumps, documents)))
     phase = [kubernetes_bin(version) / "kubeadm", "init", "phase"]
-    for step in (["certs", "all"], ["kubeconfig", "all", f"--kubeconfig-dir={folder}"]):
+    for step in (["certs", "all"], ["kubeconfig", "all", f"--kubeconfig-dir={directory}"]):
         subprocess.run([*phase, *step, f"--config={config}"], check=True)
 
 
-@pytest.fixture(scope="module", params=SUPPORTED["local"])
+@pytest.fixture(scope="module", params=descriptor_of("local").kubernetes_versions)
 def theirs(request, tmp_path_factory):
     """PEM by our name for it."""
-    folder = tmp_path_factory.mktemp("kubeadm")
-    run_kubeadm(request.param, folder)
-    pki = folder / "pki"
+    directory = tmp_path_factory.mktemp("kubeadm")
+    run_kubeadm(request.param, directory)
+    pki = directory / "pki"
     found = {str(path.relative_to(pki))[:-4]: path.read_text() for path in pki.rglob("*.crt")}
     renamed = {"controller-manager": "kube-controller-manager", "scheduler": "kube-scheduler"}
-    for path in folder.glob("*.conf"):
+    for path in directory.glob("*.conf"):
         (user,) = YAML(typ="safe").load(path)["users"]
         pem = base64.b64decode(user["user"]["client-certificate-data"]).decode()
         found[renamed.get(path.stem, path.stem)] = pem
@@ -94,21 +95,21 @@ def ours(monkeypatch):
         for path, pem in files.items()
         if path.endswith(".crt")
     }
-    assert found.pop("signer") == found["ca"] == keyring.trusted(Authority.KUBERNETES)
+    assert found.pop("signer") == found["ca"] == keyring.trusted(CertificateAuthority.KUBERNETES)
 
     context, spec = Context(open_state()), built(manifest(SPEC))
     store = context.state.cluster(spec.name)
-    record = store.create(spec.documents(), {"endpoint": f"https://{PLATFORM.api_host}"})
+    record = store.create(spec.documents(), ClusterStatus(endpoint=f"https://{PLATFORM.api_host}"))
     store.write_file(KEYRING, keyring.to_json())
     monkeypatch.setenv("USER", "USER")
     found["admin"] = access.credential(context, spec.name)["status"]["clientCertificateData"]
 
-    def keeping_certificate(authority, certificate, key):
+    def keeping_certificate(ca, certificate, key):
         found["super-admin"] = certificate
-        return tls_context(authority, certificate, key)
+        return tls_context(ca, certificate, key)
 
-    monkeypatch.setattr("kubewright.lifecycle.login.tls_context", keeping_certificate)
-    assert Cluster(context, store, record, spec, record.pins).client
+    monkeypatch.setattr("kubewright.lifecycle.self_managed.login.tls_context", keeping_certificate)
+    assert SelfManagedCluster(context, store, record, spec, record.status).client
     return found, files[f"{PKI}/sa.pub"]
 
 
@@ -118,9 +119,9 @@ def key_type(key):
     return f"ECDSA {key.curve.name.replace('secp256r1', 'P-256')}"
 
 
-def signs(authority, certificate):
+def signs(ca, certificate):
     try:
-        certificate.verify_directly_issued_by(authority)
+        certificate.verify_directly_issued_by(ca)
     except (InvalidSignature, ValueError):
         return False
     return True
@@ -134,19 +135,17 @@ def lifetime(certificate):
     return next(f"{minutes // size}{unit}" for unit, size in units if minutes % size == 0)
 
 
-def fields(certificate, authorities):
+def fields(certificate, cas):
     extensions = {type(each.value): each.value for each in certificate.extensions}
-    authority_id = extensions.get(x509.AuthorityKeyIdentifier)
+    ca_id = extensions.get(x509.AuthorityKeyIdentifier)
     constraints = extensions[x509.BasicConstraints]
     return {
         "version": {certificate.version.name},
         "subject": {attribute.rfc4514_string() for attribute in certificate.subject},
         "issuer": {certificate.issuer.rfc4514_string()},
-        "signed by": {name for name, each in authorities.items() if signs(each, certificate)},
-        "authority key id": {
-            name
-            for name, each in authorities.items()
-            if authority_id and authority_id.key_identifier == key_id(each)
+        "signed by": {name for name, each in cas.items() if signs(each, certificate)},
+        "CA key id": {
+            name for name, each in cas.items() if ca_id and ca_id.key_identifier == key_id(each)
         },
         "names": {
             f"{'DNS' if isinstance(name, x509.DNSName) else 'IP'}:{name.value}"
@@ -164,14 +163,14 @@ def fields(certificate, authorities):
     }
 
 
-def key_id(authority):
-    return authority.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value.digest
+def key_id(ca):
+    return ca.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value.digest
 
 
 def described(pems):
     loaded = {name: x509.load_pem_x509_certificate(pem.encode()) for name, pem in pems.items()}
-    authorities = {name: loaded[name] for name in AUTHORITIES}
-    return {name: fields(certificate, authorities) for name, certificate in loaded.items()}
+    cas = {name: loaded[name] for name in CAS}
+    return {name: fields(certificate, cas) for name, certificate in loaded.items()}
 
 
 def explained(shared):

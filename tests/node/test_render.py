@@ -1,11 +1,11 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from kubewright.errors import InvalidInput
-from kubewright.node.config import ETC, MachineConfig
-from kubewright.node.platform import Platform
-from tests.node.machines import PLATFORM, content, flags, machine, service
+from kubewright.node.config.machine import ETC, MachineConfig
+from tests.node.machines import PLATFORM, content, daemon, flags, machine
 
 WORKER = {"containerd", "kubelet", "kube-proxy"}
 CONTROL_PLANE = {
@@ -22,13 +22,13 @@ def authentication(settings="{}", more=""):
     return json.loads(content(config, flags(config, "kube-apiserver")["authentication-config"]))
 
 
-def test_each_role_runs_its_own_services():
-    assert {each.name for each in machine("nodes").services} == WORKER
-    assert {each.name for each in machine("control").services} == WORKER | CONTROL_PLANE
+def test_each_role_runs_its_own_daemons():
+    assert {each.name for each in machine("nodes").daemons} == WORKER
+    assert {each.name for each in machine("control").daemons} == WORKER | CONTROL_PLANE
 
 
 @pytest.mark.parametrize(
-    ("section", "program", "flag", "value"),
+    ("section", "binary", "flag", "value"),
     [
         ("kubeAPIServer: {auditLogMaxAge: 0}", "kube-apiserver", "audit-log-maxage", "0"),
         ("kubeAPIServer: {allowPrivileged: false}", "kube-apiserver", "allow-privileged", "false"),
@@ -44,8 +44,8 @@ def test_each_role_runs_its_own_services():
         ("kubeProxy: {proxyMode: nftables}", "kube-proxy", "proxy-mode", "nftables"),
     ],
 )
-def test_a_setting_reaches_its_program_once(section, program, flag, value):
-    command = service(machine("control", section), program).command
+def test_a_setting_reaches_its_program_once(section, binary, flag, value):
+    command = daemon(machine("control", section), binary).command
     assert [each for each in command if each.startswith(f"--{flag}=")] == [f"--{flag}={value}"]
 
 
@@ -84,7 +84,7 @@ masterKubelet: {maxPods: 2, logLevel: 2}"""
 
 def test_the_spec_overrides_the_cloud_and_feature_gates_add_up():
     cloud = {"kubelet": {"max-pods": "9", "v": "4", "feature-gates": "A=true,B=true"}}
-    platform = Platform(PLATFORM.api_host, (), PLATFORM.versions, flags=cloud)
+    platform = replace(PLATFORM, flags=cloud)
     spec = "kubelet: {maxPods: 5, featureGates: {B: false, C: true}}"
     kubelet = flags(machine("nodes", spec, platform=platform), "kubelet")
     assert (kubelet["max-pods"], kubelet["v"]) == ("5", "4")
@@ -93,7 +93,7 @@ def test_the_spec_overrides_the_cloud_and_feature_gates_add_up():
 
 def test_kube_proxy_can_be_left_out_with_its_certificate():
     config = machine("nodes", "kubeProxy: {enabled: false}")
-    assert "kube-proxy" not in [each.name for each in (*config.services, *config.certificates)]
+    assert "kube-proxy" not in [each.name for each in (*config.daemons, *config.certificates)]
 
 
 def test_a_kubelet_gets_only_the_labels_that_it_may_set():
@@ -159,7 +159,7 @@ def test_the_oidc_fields_become_an_authenticator():
 
 def test_the_users_issuer_signs_and_the_additional_ones_follow():
     spec = "kubeAPIServer: {serviceAccountIssuer: new, additionalServiceAccountIssuers: [a, old]}"
-    command = service(machine("control", spec), "kube-apiserver").command
+    command = daemon(machine("control", spec), "kube-apiserver").command
     issuers = [each.partition("=")[2] for each in command if "service-account-issuer=" in each]
     assert issuers == ["new", "a", "old"]
 

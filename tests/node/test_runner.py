@@ -12,22 +12,22 @@ from dataclasses import asdict
 import pytest
 
 from kubewright.clock import Clock, wait_until
-from kubewright.node.config import Service
-from kubewright.node.runner import LOG_LIMIT
+from kubewright.node.config.machine import Daemon
+from kubewright.node.init.builtin import LOG_LIMIT
 
 MAIN = """
 import json, sys
 from pathlib import Path
-from kubewright.node.config import Service
-from kubewright.node.runner import Runner
+from kubewright.node.config.machine import Daemon
+from kubewright.node.init.builtin import Runner
 
-services = [Service(**each) for each in json.loads(sys.argv[1])]
+services = [Daemon(**each) for each in json.loads(sys.argv[1])]
 Runner(services, {"name": "machine-1"}, Path("logs"), Path("status.json")).run()
 """
 
 
 def shell(name, script, **options):
-    return Service(name, ["/bin/sh", "-c", script, name], **options)
+    return Daemon(name, ["/bin/sh", "-c", script, name], **options)
 
 
 def resident(name, **options):
@@ -37,28 +37,28 @@ def resident(name, **options):
 
 
 class Machine:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
         self.process = None
 
-    def start(self, *services):
-        command = [sys.executable, "-c", MAIN, json.dumps([asdict(each) for each in services])]
-        self.process = subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE)
+    def start(self, *daemons):
+        command = [sys.executable, "-c", MAIN, json.dumps([asdict(each) for each in daemons])]
+        self.process = subprocess.Popen(command, cwd=self.directory, stdin=subprocess.PIPE)
 
     def lines(self, name):
         with suppress(FileNotFoundError):
-            return (self.folder / name).read_text().splitlines()
+            return (self.directory / name).read_text().splitlines()
         return []
 
-    def status(self, service):
-        return json.loads("".join(self.lines("status.json")) or "{}").get(service, {})
+    def status(self, daemon):
+        return json.loads("".join(self.lines("status.json")) or "{}").get(daemon, {})
 
     def until(self, condition):
-        def obstacle():
+        def pending_reason():
             assert self.process.poll() is None, "the runner has exited"
             return None if condition() else str(self.lines("status.json"))
 
-        wait_until(obstacle, goal="the runner", timeout=60, clock=Clock(), interval=0.01)
+        wait_until(pending_reason, goal="the runner", timeout=60, clock=Clock(), interval=0.01)
 
     def stop(self):
         self.process.terminate()
@@ -75,14 +75,14 @@ def machine(tmp_path):
 
 def test_facts_fill_templates_only_and_both_outputs_are_logged(machine):
     command = ["/bin/sh", "-c", 'echo "$0"; echo "$1" >&2', "${name} 'quoted'"]
-    machine.start(Service("once", command, templates=["--name=${name}"], runs_once=True))
+    machine.start(Daemon("once", command, templates=["--name=${name}"], runs_once=True))
     machine.until(lambda: machine.status("once").get("exitCode") == 0)
     assert machine.lines("logs/once.log") == ["${name} 'quoted'", "--name=machine-1"]
 
 
 def test_a_service_waits_for_each_need_in_turn(machine, monkeypatch):
     # A relative path, since a socket's path is limited to about a hundred bytes.
-    monkeypatch.chdir(machine.folder)
+    monkeypatch.chdir(machine.directory)
     with socket.socket(socket.AF_UNIX) as unix, socket.socket() as tcp:
         unix.bind("a.sock")
         tcp.bind(("127.0.0.1", 0))
@@ -114,7 +114,7 @@ def test_a_killed_service_is_restarted_and_the_others_are_left_alone(machine):
 
 
 def test_failures_are_counted_and_explained(machine):
-    machine.start(shell("broken", "echo bad flag; exit 3"), Service("missing", ["/no/such"]))
+    machine.start(shell("broken", "echo bad flag; exit 3"), Daemon("missing", ["/no/such"]))
     machine.until(lambda: machine.status("broken").get("failures", 0) >= 2)
     assert [machine.status(name)["exitCode"] for name in ("broken", "missing")] == [3, 127]
     assert machine.lines("logs/broken.log")[:2] == ["bad flag", "bad flag"]
@@ -133,7 +133,7 @@ def test_stopping_ends_the_services_last_first(machine):
 
 
 def test_a_long_log_is_cut_down_to_its_end(machine):
-    log = machine.folder / "logs/talker.log"
+    log = machine.directory / "logs/talker.log"
     log.parent.mkdir()
     with log.open("wb") as file:
         file.seek(LOG_LIMIT)

@@ -10,10 +10,10 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
 from kubewright.errors import KubewrightError
-from kubewright.pki.certificates import Subject, Usage, issue, new_authority
+from kubewright.pki.certificates import Subject, Usage, issue, new_ca
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
-AUTHORITY = new_authority("kubernetes", NOW)
+CA_CERTIFICATE = new_ca("kubernetes", NOW)
 SERVER = Subject("api", usages=(Usage.SERVER,), names=("api.example.com", "192.0.2.1"))
 
 
@@ -22,7 +22,7 @@ def parsed(pair):
 
 
 def issued(subject, **options):
-    return parsed(issue(AUTHORITY, subject, **{"now": NOW} | options))
+    return parsed(issue(CA_CERTIFICATE, subject, **{"now": NOW} | options))
 
 
 def extension(certificate, kind):
@@ -33,22 +33,22 @@ def values(certificate, oid):
     return sorted(each.value for each in certificate.subject.get_attributes_for_oid(oid))
 
 
-def test_only_an_authority_may_sign():
-    for certificate, signs in ((parsed(AUTHORITY), True), (issued(Subject("a")), False)):
+def test_only_an_ca_may_sign():
+    for certificate, signs in ((parsed(CA_CERTIFICATE), True), (issued(Subject("a")), False)):
         assert extension(certificate, x509.BasicConstraints).ca is signs
         assert extension(certificate, x509.KeyUsage).key_cert_sign is signs
 
 
-def test_a_certificate_is_trusted_by_its_authority_and_not_by_a_namesake():
+def test_a_certificate_is_trusted_by_its_ca_and_not_by_a_name_conflict():
     certificate = issued(Subject("a"))
-    certificate.verify_directly_issued_by(parsed(AUTHORITY))
+    certificate.verify_directly_issued_by(parsed(CA_CERTIFICATE))
     with pytest.raises(InvalidSignature):
-        certificate.verify_directly_issued_by(parsed(new_authority("kubernetes", NOW)))
+        certificate.verify_directly_issued_by(parsed(new_ca("kubernetes", NOW)))
 
 
 def test_a_strict_verifier_accepts_a_server_under_its_names_only():
     policy, certificate = (
-        PolicyBuilder().store(Store([parsed(AUTHORITY)])).time(NOW),
+        PolicyBuilder().store(Store([parsed(CA_CERTIFICATE)])).time(NOW),
         issued(SERVER),
     )
     for name in (x509.DNSName("api.example.com"), x509.IPAddress(ip_address("192.0.2.1"))):
@@ -58,7 +58,7 @@ def test_a_strict_verifier_accepts_a_server_under_its_names_only():
 
 
 def test_each_certificate_has_a_key_and_a_serial_of_its_own():
-    one, other = (issue(AUTHORITY, Subject("a"), now=NOW) for _ in range(2))
+    one, other = (issue(CA_CERTIFICATE, Subject("a"), now=NOW) for _ in range(2))
     assert load_pem_private_key(one.key.encode(), None).public_key() == parsed(one).public_key()
     assert one.key != other.key
     assert parsed(one).serial_number != parsed(other).serial_number
@@ -100,18 +100,16 @@ def test_names_are_told_from_addresses_and_appear_once():
         ({"now": NOW + timedelta(days=3649)}, NOW + timedelta(days=3650)),
     ],
 )
-def test_a_certificate_starts_a_little_early_and_ends_with_its_authority_at_the_latest(
-    options, end
-):
+def test_a_certificate_starts_a_little_early_and_ends_with_its_ca_at_the_latest(options, end):
     certificate = issued(Subject("a"), **options)
     assert certificate.not_valid_before_utc == options.get("now", NOW) - timedelta(minutes=5)
     assert certificate.not_valid_after_utc == end
 
 
-def test_an_expired_authority_says_when_it_ended_and_what_the_clock_says():
+def test_an_expired_ca_says_when_it_ended_and_what_the_clock_says():
     with pytest.raises(KubewrightError, match=r"(?s)expired on 2039-12-30.*says 2041-01-01"):
         issued(Subject("a"), now=NOW.replace(year=2041))
 
 
 def test_a_key_stays_out_of_tracebacks():
-    assert "PRIVATE" not in repr(AUTHORITY)
+    assert "PRIVATE" not in repr(CA_CERTIFICATE)

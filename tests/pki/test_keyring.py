@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
 
 from kubewright.errors import KubewrightError
-from kubewright.pki.keyring import Authority, Keyring, KeySet
+from kubewright.pki.keyring import CertificateAuthority, Keyring, KeySet
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -23,11 +23,13 @@ def other():
     return Keyring.generate(NOW)
 
 
-def test_each_authority_is_a_separate_one(ring):
-    found = [x509.load_pem_x509_certificate(ring.trusted(each).encode()) for each in Authority]
+def test_each_ca_is_a_separate_one(ring):
+    found = [
+        x509.load_pem_x509_certificate(ring.trusted(each).encode()) for each in CertificateAuthority
+    ]
     names = [certificate.subject.rfc4514_string() for certificate in found]
     assert names == ["CN=kubernetes", "CN=etcd-ca", "CN=front-proxy-ca"]
-    assert len({ring.signer(each).key for each in Authority}) == 3
+    assert len({ring.signer(each).key for each in CertificateAuthority}) == 3
 
 
 def test_the_keys_for_tokens_and_secrets_are_of_the_kinds_that_kubernetes_takes(ring):
@@ -58,7 +60,7 @@ def test_a_new_primary_signs_while_the_trusted_keys_stay_the_same(ring, other):
         )
 
     staged, promoted = both(ring), Keyring.from_json(both(other).to_json())
-    etcd = Authority.ETCD
+    etcd = CertificateAuthority.ETCD
     assert (staged.signer(etcd), promoted.signer(etcd)) == (ring.signer(etcd), other.signer(etcd))
     assert (
         staged.trusted(etcd) == promoted.trusted(etcd) == ring.trusted(etcd) + other.trusted(etcd)

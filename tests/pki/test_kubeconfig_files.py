@@ -80,7 +80,7 @@ def test_a_link_stays_and_the_file_behind_it_changes(tmp_path, exists):
     assert "demo" not in real.read_text()
 
 
-def test_a_new_file_and_its_folder_are_private(home):
+def test_a_new_file_and_its_directory_are_private(home):
     path = merge(kubeconfig_paths(None), EMBEDDED)
     assert (mode(path), mode(path.parent)) == (0o600, 0o700)
     assert list((home / ".kube").iterdir()) == [path]
@@ -108,15 +108,15 @@ def test_root_leaves_the_file_to_its_owner(tmp_path):
     assert (path.stat().st_uid, path.stat().st_gid) == (4321, 4321)
 
 
-OBSTACLES = {
-    "a folder": (Path.mkdir, "not a regular file"),
+PROBLEMS = {
+    "a directory": (Path.mkdir, "not a regular file"),
     "a pipe or a device": (os.mkfifo, "not a regular file"),
     "a loop of links": (lambda path: path.symlink_to(path), "symbolic links"),
-    "a file for a folder": (lambda path: path.parent.rmdir() or path.parent.touch(), "exists"),
+    "a file for a directory": (lambda path: path.parent.rmdir() or path.parent.touch(), "exists"),
 }
 
 
-@pytest.mark.parametrize(("make", "words"), OBSTACLES.values(), ids=OBSTACLES)
+@pytest.mark.parametrize(("make", "words"), PROBLEMS.values(), ids=PROBLEMS)
 def test_only_a_regular_file_is_written(tmp_path, make, words):
     path = tmp_path / "folder/config"
     path.parent.mkdir()
@@ -137,7 +137,7 @@ def test_kubectls_lock_is_waited_for_and_never_broken(tmp_path):
 
 
 def test_writers_at_the_same_time_lose_no_entry(tmp_path):
-    path, wanted = tmp_path / "config", list("abcd")
-    with ThreadPoolExecutor(len(wanted)) as pool:
-        list(pool.map(lambda name: merge([path], replace(ENTRY, name=name)), wanted))
-    assert list(map(sorted, names(path))) == [wanted] * 3
+    path, desired = tmp_path / "config", list("abcd")
+    with ThreadPoolExecutor(len(desired)) as pool:
+        list(pool.map(lambda name: merge([path], replace(ENTRY, name=name)), desired))
+    assert list(map(sorted, names(path))) == [desired] * 3

@@ -94,8 +94,8 @@ def test_a_refresh_keeps_the_owners_settings_and_drops_what_would_clash(config):
     assert "# at work" in config.read_text()
 
 
-@pytest.mark.parametrize("change", [{"server": "https://elsewhere"}, {"authority": "renewed"}])
-def test_the_address_or_the_authority_may_change(config, change):
+@pytest.mark.parametrize("change", [{"server": "https://elsewhere"}, {"ca": "renewed"}])
+def test_the_address_or_the_ca_may_change(config, change):
     merge([config], ENTRY)
     merge([config], replace(ENTRY, **change))
     assert loaded(config)["clusters"]["demo"] == replace(ENTRY, **change).cluster

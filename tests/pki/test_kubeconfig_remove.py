@@ -62,12 +62,12 @@ def test_our_user_stays_while_another_context_logs_in_with_it(config):
 
 
 def test_every_file_that_has_the_cluster_loses_it(tmp_path):
-    namesake = to_yaml(replace(ENTRY, server="https://elsewhere"))
-    texts = {"a": to_yaml(ENTRY), "b": namesake, "c": to_yaml(ENTRY)}
+    name_conflict = to_yaml(replace(ENTRY, server="https://elsewhere"))
+    texts = {"a": to_yaml(ENTRY), "b": name_conflict, "c": to_yaml(ENTRY)}
     a, b, c = paths = [written(tmp_path / name, text) for name, text in texts.items()]
     assert remove(paths, "demo", SERVER) == [a, c]
     assert names(a) == names(c) == [[], [], []]
-    assert b.read_text() == namesake
+    assert b.read_text() == name_conflict
 
 
 def test_parts_in_different_files_go_together(tmp_path):

@@ -7,16 +7,19 @@ import tarfile
 
 import pytest
 
-from tests.programs import ROOT
+from tests.downloads import ROOT
 
 COMMIT = "fdea409"
 
 
-def first_release(folder, *more):
-    """The start of a command line that runs it. `more` are folders to unpack beside its source."""
+def first_release(directory, *more):
+    """The start of a command line that runs it.
+
+    `more` are directories to unpack beside its source.
+    """
     done = subprocess.run(["git", "-C", ROOT, "archive", COMMIT, "src", *more], capture_output=True)
     if done.returncode:
         pytest.skip(f"this checkout lacks the commit {COMMIT}")
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(folder)
-    return ["env", f"PYTHONPATH={folder}/src", sys.executable, "-m", "kubewright"]
+        archive.extractall(directory)
+    return ["env", f"PYTHONPATH={directory}/src", sys.executable, "-m", "kubewright"]

@@ -11,8 +11,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kubewright.spec.versions import CLOUDS
-from tests.programs import DEPENDENCIES, EXTRAS, ROOT
+from kubewright.registry import CLOUDS
+from tests.downloads import DEPENDENCIES, EXTRAS, ROOT
 
 SOURCES = {
     ".".join(file.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__"): file
@@ -24,7 +24,7 @@ WITH_SDK = (
 )
 # Their functions import AWS' SDK, after checking that it is installed.
 CHECK_FIRST = {
-    "kubewright.lifecycle.starter_aws",
+    "kubewright.scaffold.aws",
     "kubewright.provider.kops.provider",
     "kubewright.store.s3_settings",
 }
@@ -107,14 +107,14 @@ def test_the_constraints_pin_every_dependency_to_the_version_that_the_tests_run(
     assert versions("constraints.txt") <= versions("requirements.txt"), "Run `make pins`."
     pinned = dict(each.split("==") for each in versions("constraints.txt"))
     declared = DEPENDENCIES + [each for cloud in CLOUDS for each in EXTRAS[cloud]]
-    for wanted in map(Requirement, declared):
-        assert pinned[canonicalize_name(wanted.name)] in wanted.specifier, "Run `make pins`."
+    for desired in map(Requirement, declared):
+        assert pinned[canonicalize_name(desired.name)] in desired.specifier, "Run `make pins`."
 
 
 def test_nothing_says_to_install_by_our_name_which_anyone_could_publish():
     by_name = re.compile(r"kubewright(\[|==)|(pipx?|tool) install( -\S+)* ['\"]?kubewright")
     files = [*ROOT.glob("*.md")]
-    for folder in ("docs", "examples", "src"):
-        files += [file for file in (ROOT / folder).rglob("*") if file.is_file()]
+    for directory in ("docs", "examples", "src"):
+        files += [file for file in (ROOT / directory).rglob("*") if file.is_file()]
     texts = {file: file.read_bytes().decode("latin-1") for file in files if file.suffix != ".pyc"}
     assert [str(file) for file, text in texts.items() if by_name.search(text)] == []

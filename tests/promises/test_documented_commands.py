@@ -10,12 +10,12 @@ import pytest
 import typer
 from typer.core import TyperGroup
 
-from kubewright.cli.invocation import Invocation
 from kubewright.cli.main import command_tree
+from kubewright.cli.parsing.invocation import Invocation
 from kubewright.errors import KubewrightError
 from kubewright.events import ignore
-from kubewright.services.programs import program
-from tests.programs import EXTRAS, ROOT, kubernetes_bin, terraform_bin
+from kubewright.services.tools import binary
+from tests.downloads import EXTRAS, ROOT, kubernetes_bin, terraform_bin
 
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 OTHERS = ("helm", "kubectl", "terraform", "tofu")
@@ -25,7 +25,7 @@ NOT_PARSED = ("aws", "cd", "docker", "export", "kops")
 
 @pytest.fixture(autouse=True)
 def named_files(tmp_path, monkeypatch):
-    """Make the files and folders whose existence a parser checks."""
+    """Make the files and directories whose existence a parser checks."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "infra").mkdir()
     for name in ("FILE", "app.tar"):
@@ -63,8 +63,8 @@ def lines_in(file):
 @cache
 def documented():
     files = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
-    for folder in ("examples", "src/kubewright/lifecycle/templates"):
-        files += [f for f in (ROOT / folder).rglob("*") if f.suffix in (".md", ".tf", ".yaml")]
+    for directory in ("examples", "src/kubewright/scaffold/templates"):
+        files += [f for f in (ROOT / directory).rglob("*") if f.suffix in (".md", ".tf", ".yaml")]
     return [
         (f"{file.relative_to(ROOT)}: {line}", words, whole)
         for file in files
@@ -127,10 +127,10 @@ def test_every_install_is_of_the_clone_with_the_constraints_and_a_real_extra():
     assert [where for where, words, _ in commands_of("pip") if words not in tested] == []
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_other_programs_know_their_commands(monkeypatch):
     monkeypatch.setenv("CHECKPOINT_DISABLE", "1")
-    paths = {"helm": program("helm", ignore), "kubectl": kubernetes_bin("1.34.3") / "kubectl"}
+    paths = {"helm": binary("helm", ignore), "kubectl": kubernetes_bin("1.34.3") / "kubectl"}
     paths |= {name: terraform_bin(name) / name for name in ("terraform", "tofu")}
     for name in OTHERS:
         for words, where in {tuple(w): where for where, w, _ in commands_of(name)}.items():

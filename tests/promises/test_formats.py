@@ -14,7 +14,7 @@ from tests.provider.conftest import user  # noqa: F401
 FIRST = Path(__file__).with_name("format-1")
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_a_store_and_a_terraform_state_of_format_1_plan_nothing(user):  # noqa: F811
     store = shutil.copytree(FIRST / "store", user.home / "store")
     for file in store.glob("*/cluster.json"):
@@ -29,7 +29,7 @@ def test_a_store_and_a_terraform_state_of_format_1_plan_nothing(user):  # noqa: 
     user.environment["KUBEWRIGHT_STATE"] = f"file://{store}"
     module = Module(user, "terraform").copy(FIRST, "main.tf")
     state = (FIRST / "state.json").read_text().replace("/STORE", str(store))
-    (module.folder / "terraform.tfstate").write_text(state)
+    (module.directory / "terraform.tfstate").write_text(state)
 
     module.assert_plan_is_empty()
     assert "a=b:NoSchedule" in user.kubewright("get", "ig", "--name=ours", "-oyaml").stdout

@@ -9,14 +9,16 @@ from collections import defaultdict
 import pytest
 
 from kubewright.clouds.aws import machine_spec as aws
-from kubewright.clouds.aws.blueprint import Blueprint
 from kubewright.clouds.local import machine_spec as local
-from kubewright.node.render import AGENT_REVISION
-from tests.clouds.aws.nodes import aws_manifest
+from kubewright.node.config.render import AGENT_REVISION
+from tests.clouds.aws.nodes import aws_manifest, model_context
 from tests.spec.samples import built, manifest
 
-PROGRAMS = "containerd runc cni-plugins etcd helm coredns pause crun iptables nftables"
-PINS = dict.fromkeys(PROGRAMS.split(), "2.1.0") | {"kubernetes": "1.34.3", "agent": AGENT_REVISION}
+BINARIES = "containerd runc cni-plugins etcd helm coredns pause crun iptables nftables"
+VERSIONS = dict.fromkeys(BINARIES.split(), "2.1.0") | {
+    "kubernetes": "1.34.3",
+    "agent": AGENT_REVISION,
+}
 DIGESTS = {
     ("aws", "control"): "5d01e85bfdcb2572",
     ("aws", "nodes"): "353ddfe7a7476549",
@@ -26,14 +28,13 @@ DIGESTS = {
 
 
 def config(cloud, group):
-    pins = defaultdict(lambda: "50", PINS | {"partition": "aws"})
     if cloud == "local":
-        return local.machine_config(built(manifest("")), group, pins)
-    return aws.machine_config(Blueprint(aws_manifest({}, {}), "id", pins, "s3://s/demo"), group)
+        return local.machine_config(built(manifest("")), group, defaultdict(lambda: "50", VERSIONS))
+    return aws.machine_config(model_context(aws_manifest({}, {}), VERSIONS), group)
 
 
 @pytest.mark.parametrize(("cloud", "group"), DIGESTS)
 def test_a_default_machine_has_the_digest_that_it_had(cloud, group):
     found = config(cloud, group)
     assert found.digest == DIGESTS[cloud, group]
-    assert "kubewright." not in json.dumps([service.command for service in found.services])
+    assert "kubewright." not in json.dumps([daemon.command for daemon in found.daemons])

@@ -4,12 +4,12 @@ from functools import cache
 from typing import Literal, get_args, get_origin
 
 from kubewright.errors import InvalidInput
-from kubewright.lifecycle.records import checked
-from kubewright.spec.cluster import ClusterSpec
+from kubewright.lifecycle.stored.records import checked
 from kubewright.spec.document import Document
-from kubewright.spec.group import InstanceGroupSpec
-from kubewright.spec.reading import Reading
-from kubewright.spec.section import bare, element, fields_by_key, is_section
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.section import bare, element, fields_by_key, is_section
+from kubewright.spec.validation.reading import Reading
 from tests.spec.samples import PUBLIC_KEY
 
 TEXTS = ["", "x", "0", "true", "0s", "1h30m", "0644", "/srv/a", "a=b:NoSchedule", "a.example.com"]

@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from kubewright.store.state import open_state
-from tests.e2e.terraform import GROUPS, Module, both_programs, cluster
+from tests.e2e.terraform import GROUPS, Module, both_binaries, cluster
 from tests.e2e.users import manifest
 from tests.provider.test_validation import LATER, UNKNOWN
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 ADDRESS = "kubewright_cluster.demo"
 CONNECTION = ("host", "cluster_ca_certificate", "exec", "kubeconfig")
@@ -46,7 +46,7 @@ def test_removing_the_version_keeps_the_one_that_runs(module):
     module.assert_plan_is_empty()
 
 
-@both_programs
+@both_binaries
 @pytest.mark.parametrize(
     "edit",
     [
@@ -55,8 +55,8 @@ def test_removing_the_version_keeps_the_one_that_runs(module):
         {"local": {"api_port": "${terraform_data.later.output == 2 ? null : 2000}"}},
     ],
 )
-def test_the_connection_stays_known_whatever_else_is_not(user, program, edit):
-    module = Module(user, program)
+def test_the_connection_stays_known_whatever_else_is_not(user, binary, edit):
+    module = Module(user, binary)
     module.write({"demo": cluster()}).apply()
     before = module.state()
     later = {"terraform_data": LATER["terraform_data"] | {"groups": {"input": json.dumps(GROUPS)}}}
@@ -76,10 +76,10 @@ def test_a_moved_api_is_planned_with_its_new_address(module):
     module.assert_plan_is_empty()
 
 
-@both_programs
-def test_a_manifest_is_planned_by_what_it_renders(user, program):
-    module = Module(user, program).write({"demo": {"manifest_path": "c.yaml"}})
-    file = module.folder / "c.yaml"
+@both_binaries
+def test_a_manifest_is_planned_by_what_it_renders(user, binary):
+    module = Module(user, binary).write({"demo": {"manifest_path": "c.yaml"}})
+    file = module.directory / "c.yaml"
     file.write_text(manifest("demo"))
     module.apply()
     assert module.state()["name"] == "demo"
@@ -101,12 +101,12 @@ def test_a_manifest_is_planned_by_what_it_renders(user, program):
     assert "needs a new cluster" in module.apply(code=1)
 
 
-@both_programs
-def test_a_cluster_of_the_command_line_is_imported_and_never_overwritten(user, program):
+@both_binaries
+def test_a_cluster_of_the_command_line_is_imported_and_never_overwritten(user, binary):
     user.kubewright("apply", "-f", "-", "--yes", stdin=manifest("demo"))
     groups = {name: group | {"min_size": 1} for name, group in GROUPS.items()}
     module, before = (
-        Module(user, program).write({"demo": cluster(instance_groups=groups)}),
+        Module(user, binary).write({"demo": cluster(instance_groups=groups)}),
         record(),
     )
     assert "terraform import ADDRESS demo" in module.apply(code=1)
@@ -121,7 +121,7 @@ def test_a_cluster_of_the_command_line_is_imported_and_never_overwritten(user, p
 def test_a_stored_files_content_does_not_enter_the_state_by_import(module, user):
     secret = {"fileAssets": [{"path": "/srv/token", "content": "hunter2"}]}
     user.kubewright("create", "-f", "-", stdin=manifest("demo", cluster=secret))
-    (module.folder / "c.yaml").write_text(manifest("demo", cluster=secret))
+    (module.directory / "c.yaml").write_text(manifest("demo", cluster=secret))
     module.write({"demo": {"manifest_path": "c.yaml"}}).run("import", ADDRESS, "demo")
     assert "hunter2" not in json.dumps(module.state())
     module.apply()
@@ -129,7 +129,7 @@ def test_a_stored_files_content_does_not_enter_the_state_by_import(module, user)
     module.assert_plan_is_empty()
 
 
-def test_a_cluster_that_is_gone_is_made_again_and_its_namesake_is_left_alone(module, user):
+def test_a_cluster_that_is_gone_is_made_again_and_its_name_conflict_is_left_alone(module, user):
     module.write({"demo": cluster()}).apply()
     user.kubewright("delete", "cluster", "demo", "--yes")
     assert module.plan()[1][ADDRESS]["actions"] == ["create"]
@@ -148,9 +148,9 @@ def test_another_store_is_an_error_until_the_cluster_is_there(module, home):
     module.assert_plan_is_empty()
 
 
-@both_programs
-def test_the_store_may_be_made_in_the_same_apply(user, program, home):
-    module = Module(user, program)
+@both_binaries
+def test_the_store_may_be_made_in_the_same_apply(user, binary, home):
+    module = Module(user, binary)
     store = {"kubewright": {"state_store": "${terraform_data.store.output}"}}
     for trigger in (1, 2):
         data = {"store": {"input": f"file://{home}/s", "triggers_replace": trigger}}
@@ -160,9 +160,9 @@ def test_the_store_may_be_made_in_the_same_apply(user, program, home):
     module.assert_plan_is_empty()
 
 
-@both_programs
-def test_protection_holds_at_both_doors(user, program):
-    module = Module(user, program)
+@both_binaries
+def test_protection_holds_at_both_doors(user, binary):
+    module = Module(user, binary)
     module.write({"demo": cluster(deletion_protection=True)}).apply()
     assert "Set deletion_protection to false" in module.run("plan", "-destroy", code=1)
     assert "is protected" in module.apply(f"-replace={ADDRESS}", code=1)
@@ -173,13 +173,13 @@ def test_protection_holds_at_both_doors(user, program):
     assert open_state().names() == []
 
 
-@both_programs
-def test_the_data_source_gives_another_module_the_same_connection(user, program):
-    reader = Module(user, program, "reader").write(
+@both_binaries
+def test_the_data_source_gives_another_module_the_same_connection(user, binary):
+    reader = Module(user, binary, "reader").write(
         data={"kubewright_cluster": {"demo": {"name": "demo"}}}
     )
     assert "There is no cluster demo" in reader.apply(code=1)
-    owner = Module(user, program).write({"demo": cluster()})
+    owner = Module(user, binary).write({"demo": cluster()})
     owner.apply()
     reader.apply()
     assert set(CONNECTION) <= reader.state().keys()

@@ -13,13 +13,16 @@ from kubewright.provider.kops.provider import Kops
 from kubewright.provider.kubewright import Kubewright
 from kubewright.provider.protocol.handlers import Call, Refused
 from kubewright.provider.protocol.schema import ListOf, MapOf, Object, Primitive
-from kubewright.provider.protocol.values import Unknown, decode, encode
-from kubewright.spec.versions import SUPPORTED
+from kubewright.provider.protocol.unknown import Unknown
+from kubewright.provider.protocol.values import decode, encode
+from kubewright.registry import clouds_with
+from kubewright.registry.features import Feature
 from tests.provider.generated import TEXTS
 
 ODD = ["\0", "\n", "${x}", "../..", "é" * 300, "[", "{}", "null", "-1", "1e999", "::/0", "a: [b"]
+CLOUD_NAMES = clouds_with(Feature.SELF_MANAGED)
 LEAVES = {
-    Primitive.STRING: [*TEXTS, *ODD, *SUPPORTED, "10.0.0.0/8", "us-east-1a", "Master"],
+    Primitive.STRING: [*TEXTS, *ODD, *CLOUD_NAMES, "10.0.0.0/8", "us-east-1a", "Master"],
     Primitive.NUMBER: [0, 1, -1, 2**70, Decimal("0.5"), Decimal("1e400"), Decimal("Infinity")],
     Primitive.BOOL: [False, True],
 }
@@ -65,7 +68,7 @@ def test_any_configuration_is_accepted_or_explained(name, release):
     for handler in handlers * 30 + list(provider.resources.values()) * 500:
         config = attributes(random, handler.schema)
         if "instance_groups" in handler.schema.attributes and random.random() < 0.8:
-            cloud = random.choice(sorted(SUPPORTED))
+            cloud = random.choice(sorted(CLOUD_NAMES))
             config = {"name": "a", "cloud_provider": cloud, "instance_groups": GROUPS} | config
         accepted = False
         with suppress(Refused, KubewrightError):

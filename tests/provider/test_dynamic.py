@@ -10,7 +10,7 @@ from kubewright.provider.install import RELEASES
 from kubewright.provider.kops.provider import Kops
 from kubewright.provider.protocol.schema import object_in
 from kubewright.store.state import open_state
-from tests.e2e.terraform import GROUPS, Module, both_programs, cluster
+from tests.e2e.terraform import GROUPS, Module, both_binaries, cluster
 from tests.promises.first_release import first_release
 from tests.provider.test_validation import UNKNOWN, details
 
@@ -42,9 +42,9 @@ resource "kubewright_cluster" "demo" {
 """
 
 
-@pytest.mark.programs
-@both_programs
-def test_a_misspelt_name_or_a_wrong_type_at_any_depth_fails_validate(user, program):
+@pytest.mark.binaries
+@both_binaries
+def test_a_misspelt_name_or_a_wrong_type_at_any_depth_fails_validate(user, binary):
     nodes = {"role": "Node", "min_sze": 2, "maxSize": 3, "node_lables": None, "max_pods": 1}
     nodes |= {"kubelet": {"max_pod": UNKNOWN, "log_level": "high"}, "taints": "a=b:NoSchedule"}
     helm = {"chart": "./web", "value": "token: CANARY", "namspace": "web"}
@@ -55,7 +55,7 @@ def test_a_misspelt_name_or_a_wrong_type_at_any_depth_fails_validate(user, progr
         file_assets=[{"path": "/srv/a", "content": "", "mod": "0644"}],
     )
     later = {"terraform_data": {"later": {"input": 2}}}
-    module = Module(user, program).write({"demo": config}, resource=later)
+    module = Module(user, binary).write({"demo": config}, resource=later)
     found = dict(detail.split(": ", 1) for detail in details(module, "validate"))
     assert found.pop("name")
     unknown, group = "is not a known attribute.", 'instance_groups["nodes"]'
@@ -76,10 +76,10 @@ def test_a_misspelt_name_or_a_wrong_type_at_any_depth_fails_validate(user, progr
     }
 
 
-@pytest.mark.programs
-@both_programs
-def test_typed_values_survive_a_refresh_an_edit_and_an_import(user, program):
-    module = Module(user, program).write_hcl(TYPED)
+@pytest.mark.binaries
+@both_binaries
+def test_typed_values_survive_a_refresh_an_edit_and_an_import(user, binary):
+    module = Module(user, binary).write_hcl(TYPED)
     module.apply()
     spec, _, nodes = (each["spec"] for each in open_state().cluster("demo").read().documents)
     assert spec["kubelet"] == {"maxPods": 50, "failSwapOn": False}
@@ -113,14 +113,14 @@ def assert_only_sensitivity_changes(module):
     module.assert_plan_is_empty()
 
 
-@pytest.mark.programs
-@both_programs
-def test_a_state_that_the_first_release_wrote_from_typed_values_changes_no_value(user, program):
+@pytest.mark.binaries
+@both_binaries
+def test_a_state_that_the_first_release_wrote_from_typed_values_changes_no_value(user, binary):
     wrapper = user.home / "bin/kubewright"
     current, root = wrapper.read_text(), user.home / "first"
     first_release(root, "tests/fakes")
     wrapper.write_text(re.sub(r"PYTHONPATH=\S+", f"PYTHONPATH={root}/src:{root}", current))
-    module = Module(user, program).write_hcl(TYPED)
+    module = Module(user, binary).write_hcl(TYPED)
     module.apply()
     assert "redacted" not in module.state()
 
@@ -129,7 +129,7 @@ def test_a_state_that_the_first_release_wrote_from_typed_values_changes_no_value
     assert "redacted" in module.state()
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_ignore_changes_reaches_into_a_group(module, user):
     ignored = "instance_groups.nodes.min_size, instance_groups.more.min_size"
     rule = f"lifecycle {{ ignore_changes = [{ignored}] }}"
@@ -153,9 +153,9 @@ resource "kubewright_cluster" "demo" {{
     assert (groups["nodes"]["min_size"], groups["more"]["min_size"]) == (3, 3)
 
 
-@pytest.mark.programs
-@both_programs
-def test_a_plan_shows_the_diff_beside_a_secret_and_never_the_secret(user, program):
+@pytest.mark.binaries
+@both_binaries
+def test_a_plan_shows_the_diff_beside_a_secret_and_never_the_secret(user, binary):
     def config(secret, size):
         hook = {"name": "a.service", "manifest": f"ExecStart=/bin/echo {secret}"}
         container = {"image": "a", "command": [secret], "environment": {"TOKEN": secret}}
@@ -184,7 +184,7 @@ def test_a_plan_shows_the_diff_beside_a_secret_and_never_the_secret(user, progra
 
     later = {"terraform_data": {"later": {"input": "a"}}}
     size = {"size": {"value": f"${{{ADDRESS}.redacted.instance_groups.nodes.min_size}}"}}
-    module = Module(user, program)
+    module = Module(user, binary)
     text = module.write({"demo": config("canary", 2)}, resource=later, output=size).run("plan")
     assert "canary" not in text
     for shown in (

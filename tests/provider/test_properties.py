@@ -5,27 +5,30 @@ from random import Random
 
 import pytest
 
-from kubewright.lifecycle import specs
+from kubewright.lifecycle.use_cases import specs
 from kubewright.provider.cluster_schema import SCHEMA, SPEC
 from kubewright.provider.documents import to_documents
 from kubewright.provider.kubewright import Kubewright
 from kubewright.provider.protocol.handlers import Call
-from kubewright.provider.protocol.values import Unknown, decode, encode
+from kubewright.provider.protocol.unknown import Unknown
+from kubewright.provider.protocol.values import decode, encode
 from kubewright.provider.settings import Settings
 from kubewright.store.state import open_state
-from tests.e2e.terraform import Module, both_programs, without_nulls
+from tests.e2e.terraform import Module, both_binaries, without_nulls
 from tests.provider import generated
+
+pytestmark = pytest.mark.slow
 
 NAMES = [f"c{number}" for number in range(15)]
 
 
-@pytest.mark.programs
-@both_programs
-def test_what_is_set_and_what_is_not_survive_a_create_and_an_update(user, program):
-    module, random, seen = Module(user, program), Random(program), set()
+@pytest.mark.binaries
+@both_binaries
+def test_what_is_set_and_what_is_not_survive_a_create_and_an_update(user, binary):
+    module, random, seen = Module(user, binary), Random(binary), set()
     for _ in ("create", "update"):
-        wanted = {name: generated.specs(random, name) for name in NAMES}
-        written = {name: generated.attributes(wanted[name]) for name in NAMES}
+        desired = {name: generated.specs(random, name) for name in NAMES}
+        written = {name: generated.attributes(desired[name]) for name in NAMES}
         _, changes = module.write(written).plan()
         module.run("apply", "plan")
         for name in NAMES:
@@ -34,7 +37,7 @@ def test_what_is_set_and_what_is_not_survive_a_create_and_an_update(user, progra
             promised = without_nulls(change["after"])
             assert promised | {"exec": state["exec"]} == {key: state[key] for key in promised}
             stored = open_state().cluster(name).read().documents
-            assert {(d["kind"], d["metadata"]["name"]): d["spec"] for d in stored} == wanted[name]
+            assert {(d["kind"], d["metadata"]["name"]): d["spec"] for d in stored} == desired[name]
             seen |= {json.dumps(value) for _, value in generated.leaves(written[name])}
         module.assert_plan_is_empty()
     assert {"false", "0", '""', "[]", "{}", "0.1"} <= seen

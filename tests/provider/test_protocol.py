@@ -19,9 +19,10 @@ from kubewright.provider.protocol.messages import DESCRIPTOR, message_class
 from kubewright.provider.protocol.schema import Attribute, ListOf, Object, Primitive
 from kubewright.provider.protocol.server import COOKIE
 from kubewright.provider.protocol.service import Service
-from kubewright.provider.protocol.values import Unknown, decode, encode
+from kubewright.provider.protocol.unknown import Unknown
+from kubewright.provider.protocol.values import decode, encode
 from scripts.protocol import compiled
-from tests.e2e.terraform import Module, both_programs, cluster
+from tests.e2e.terraform import Module, both_binaries, cluster
 
 SHIMS = ".terraform.d/plugins/terraform.local/kubewright/kubewright"
 
@@ -72,29 +73,31 @@ def test_only_schemas_and_silent_verdicts_are_remembered_and_only_for_the_same_c
     assert not any(b"secret" in file.read_bytes() for file in tmp_path.glob("*") if file.is_file())
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 class TestInstalled:
     def test_the_shim_never_changes_but_for_its_version(self, user):
         (shim,) = user.home.glob(f"{SHIMS}/{__version__}/*/*")
         content = shim.read_bytes().replace(__version__.encode(), b"VERSION")
         assert hashlib.sha256(content).hexdigest()[:16] == "b09af1b816235b9c"
 
-    @both_programs
-    def test_init_needs_no_configuration_and_locks_the_same_hash_anywhere(self, user, program):
-        first = Module(user, program).write({"demo": cluster()})
+    @both_binaries
+    def test_init_needs_no_configuration_and_locks_the_same_hash_anywhere(self, user, binary):
+        first = Module(user, binary).write({"demo": cluster()})
         assert "is valid" in first.run("validate")
         user.kubewright("provider", "install", "--dir", "else where")
-        second = Module(user, program, "second")
-        (second.folder / "main.tf.json").write_text((first.folder / "main.tf.json").read_text())
+        second = Module(user, binary, "second")
+        (second.directory / "main.tf.json").write_text(
+            (first.directory / "main.tf.json").read_text()
+        )
         second.run("init", f"-plugin-dir={user.home}/else where")
-        locks = {(each.folder / ".terraform.lock.hcl").read_text() for each in (first, second)}
+        locks = {(each.directory / ".terraform.lock.hcl").read_text() for each in (first, second)}
         assert len(locks) == 1
 
-    @both_programs
-    def test_a_shim_of_another_version_says_what_to_run(self, user, program):
+    @both_binaries
+    def test_a_shim_of_another_version_says_what_to_run(self, user, binary):
         (shim,) = user.home.glob(f"{SHIMS}/*/*/*")
         shim.write_text(shim.read_text().replace(__version__, "0.0.9"))
-        text = Module(user, program).write({"demo": cluster()}).run("plan", code=1)
+        text = Module(user, binary).write({"demo": cluster()}).run("plan", code=1)
         assert f"provider 0.0.9, but the kubewright on PATH is {__version__}" in text
         assert "terraform init -upgrade" in text
 
@@ -102,7 +105,7 @@ class TestInstalled:
         module.write({"demo": cluster()}).user.environment["PATH"] = "/nowhere"
         assert "kubewright is not on PATH" in module.run("plan", code=1)
 
-    def test_a_long_temporary_folder_and_a_useless_cache_do_no_harm(self, module, home):
+    def test_a_long_temporary_directory_and_a_useless_cache_do_no_harm(self, module, home):
         (deep := home / ("x" * 120)).mkdir()
         module.user.environment |= {"TMPDIR": str(deep), "KUBEWRIGHT_CACHE": "/dev/null/cache"}
         assert "1 to add" in module.write({"demo": cluster()}).run("plan")
@@ -112,12 +115,12 @@ class TestInstalled:
         module.write({"demo": cluster(file_assets=[asset])}).apply()
         module.assert_plan_is_empty()
 
-    @both_programs
-    def test_it_serves_without_tls_when_terraform_has_turned_that_off(self, user, program):
+    @both_binaries
+    def test_it_serves_without_tls_when_terraform_has_turned_that_off(self, user, binary):
         user.environment["TF_DISABLE_PLUGIN_TLS"] = "1"
-        assert "1 to add" in Module(user, program).write({"demo": cluster()}).run("plan")
+        assert "1 to add" in Module(user, binary).write({"demo": cluster()}).run("plan")
 
-    def test_without_tls_it_listens_only_in_a_private_folder(self, user):
+    def test_without_tls_it_listens_only_in_a_private_directory(self, user):
         user.environment["TF_PLUGIN_MAGIC_COOKIE"] = COOKIE
         with user.start("kubewright", "provider", "serve", "kubewright", __version__) as process:
             try:

@@ -6,12 +6,12 @@ import shlex
 import pytest
 
 from kubewright.store.state import open_state
-from tests.e2e.terraform import Module, both_programs, cluster
+from tests.e2e.terraform import Module, both_binaries, cluster
 from tests.e2e.users import manifest
 from tests.provider.kops import modules as kops
 from tests.provider.test_validation import LATER, UNKNOWN
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 OUT_OF_DATE = "The plan for cluster demo is out of date"
 CLAIM = "PersistentVolumeClaim/web/data"
@@ -31,17 +31,17 @@ def replacement(*machines):
 
 
 def add_backup(home, cluster_id):
-    folder = home / f".local/share/kubewright/state/demo/backups/{cluster_id[:8]}"
-    index = folder / "20260101T000000Z-manual/backup.json"
+    directory = home / f".local/share/kubewright/state/demo/backups/{cluster_id[:8]}"
+    index = directory / "20260101T000000Z-manual/backup.json"
     index.parent.mkdir(parents=True)
     index.write_text("{}")
     return index
 
 
-@both_programs
-def test_the_apply_after_a_failed_create_goes_on_and_destroys_nothing(user, program, live):
+@both_binaries
+def test_the_apply_after_a_failed_create_goes_on_and_destroys_nothing(user, binary, live):
     live(failure="Service web failed.")
-    module = Module(user, program).write({"demo": cluster()})
+    module = Module(user, binary).write({"demo": cluster()})
     assert "kubewright delete cluster demo --state file://" in module.apply(code=1)
     assert module.instances() == {}
     first = record()
@@ -55,7 +55,7 @@ def test_the_apply_after_a_failed_create_goes_on_and_destroys_nothing(user, prog
     assert "1 added, 0 changed, 0 destroyed" in text
     assert module.state()["uid"] == first.id
     module.assert_plan_is_empty()
-    other = Module(user, program, "other").write({"demo": cluster()})
+    other = Module(user, binary, "other").write({"demo": cluster()})
     assert "terraform import ADDRESS demo" in other.apply(code=1)
 
 
@@ -93,9 +93,9 @@ def test_destroy_names_the_backups_and_spares_those_of_an_earlier_cluster(module
     assert (earlier.parents[3] / "keys/keyring.json").exists()
 
 
-@both_programs
-def test_data_loss_is_refused_by_the_plan_until_it_is_named(user, program, live):
-    module = Module(user, program)
+@both_binaries
+def test_data_loss_is_refused_by_the_plan_until_it_is_named(user, binary, live):
+    module = Module(user, binary)
     module.write({"demo": cluster()}).apply()
     live(changes=[DELETION])
     text = module.write({"demo": cluster(allow_data_loss=["Other/a"])}).run("plan", code=1)
@@ -132,9 +132,9 @@ def test_warnings_name_fields_and_print_no_values(module, live):
     assert "CANARY" not in text
 
 
-@both_programs
-def test_a_saved_plan_is_refused_once_the_stored_spec_has_changed(user, program):
-    module = Module(user, program)
+@both_binaries
+def test_a_saved_plan_is_refused_once_the_stored_spec_has_changed(user, binary):
+    module = Module(user, binary)
     module.write({"demo": cluster()}).apply()
     module.write({"demo": cluster(backups={"retention_days": 9})}).plan()
     services = {"services": {"web": {"manifests": [NAMESPACE % "web"]}}}
@@ -161,10 +161,10 @@ def test_a_saved_plan_is_refused_only_for_a_disruption_that_it_did_not_show(modu
     module.assert_plan_is_empty()
 
 
-@both_programs
-def test_a_file_that_changed_after_the_plan_is_named_as_the_cause(user, program):
-    module = Module(user, program).write({"demo": {"manifest_path": "c.yaml"}})
-    file, service = module.folder / "c.yaml", module.folder / "web.yaml"
+@both_binaries
+def test_a_file_that_changed_after_the_plan_is_named_as_the_cause(user, binary):
+    module = Module(user, binary).write({"demo": {"manifest_path": "c.yaml"}})
+    file, service = module.directory / "c.yaml", module.directory / "web.yaml"
 
     def edit(workers, namespace):
         services = {"services": {"web": {"manifests": ["web.yaml"]}}}
@@ -208,6 +208,6 @@ def test_a_saved_plan_of_the_kops_provider_builds_no_edit_that_it_did_not_show(m
     user.kubewright("edit", *edit)
     assert OUT_OF_DATE in module.run("apply", "plan", code=1)
     assert "maxPods" in json.dumps(record().documents)
-    assert "maxPods" not in json.dumps(record().built)
+    assert "maxPods" not in json.dumps(record().applied)
     module.apply()
     module.assert_plan_is_empty()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.e2e.terraform import GROUPS, Module, both_programs, cluster
+from tests.e2e.terraform import GROUPS, Module, both_binaries, cluster
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 LATER = {"terraform_data": {"later": {"input": 2}}}
 UNKNOWN = "${terraform_data.later.output}"
@@ -15,13 +15,13 @@ def details(module, command="plan", severity="error"):
     return [" ".join(each["detail"].split()) for each in found if each["severity"] == severity]
 
 
-@both_programs
-def test_every_problem_comes_at_once_with_its_path_even_among_unknowns(user, program):
+@both_binaries
+def test_every_problem_comes_at_once_with_its_path_even_among_unknowns(user, binary):
     nodes = {"role": "Node", "min_size": 3, "max_size": 2, "taints": [UNKNOWN, "x y"]}
     more = {"role": "Node", "min_size": UNKNOWN, "kubelet": {"max_pods": 1.5, "cgroup_root": "/"}}
     groups = GROUPS | {"nodes": nodes, "more": more}
     config = cluster("Demo", kubernetes_version=1.30, instance_groups=groups)
-    module = Module(user, program).write({"demo": config}, resource=LATER)
+    module = Module(user, binary).write({"demo": config}, resource=LATER)
     found = dict(detail.split(": ", 1) for detail in details(module, "validate"))
     assert set(found) == {
         "name",

@@ -1,9 +1,9 @@
-"""Small repositories in the current folder, and what their service `a` renders."""
+"""Small repositories in the current directory, and what their service `a` renders."""
 
 from pathlib import Path
 
-from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.dispatch import desired_cluster
 from kubewright.spec.loader import parse
 from kubewright.store.state import open_state
 from tests.spec.samples import manifest
@@ -20,4 +20,4 @@ def write(files):
 
 def rendered(service):
     documents = parse(manifest(f"services: {{a: {service}}}").encode(), "c.yaml")
-    return Cluster.wanted(Context(open_state()), "demo", documents).rendering().rendered["a"]
+    return desired_cluster(Context(open_state()), "demo", documents).rendering().rendered["a"]

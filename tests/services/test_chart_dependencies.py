@@ -13,12 +13,12 @@ import pytest
 import yaml
 
 from kubewright.events import ignore
-from kubewright.lifecycle.renderings import stored
-from kubewright.services.programs import program
+from kubewright.lifecycle.stored.renderings import stored
+from kubewright.services.tools import binary
 from kubewright.store.state import open_state
 from tests.spec.samples import manifest
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 MAP = """\
 apiVersion: v1
@@ -29,14 +29,16 @@ PREVIEW = "apply -f c.yaml"
 
 
 def helm(*arguments):
-    subprocess.run([program("helm", ignore), *arguments], check=True, capture_output=True)
+    subprocess.run([binary("helm", ignore), *arguments], check=True, capture_output=True)
 
 
-def chart(folder, *dependencies, version="1.0.0", template=MAP):
-    Path(folder, "templates").mkdir(parents=True, exist_ok=True)
-    Path(folder, "templates/map.yaml").write_text(template)
-    metadata = {"apiVersion": "v2", "name": Path(folder).name, "version": version}
-    Path(folder, "Chart.yaml").write_text(yaml.dump(metadata | {"dependencies": [*dependencies]}))
+def chart(directory, *dependencies, version="1.0.0", template=MAP):
+    Path(directory, "templates").mkdir(parents=True, exist_ok=True)
+    Path(directory, "templates/map.yaml").write_text(template)
+    metadata = {"apiVersion": "v2", "name": Path(directory).name, "version": version}
+    Path(directory, "Chart.yaml").write_text(
+        yaml.dump(metadata | {"dependencies": [*dependencies]})
+    )
 
 
 class Repository(ThreadingHTTPServer):
@@ -52,14 +54,14 @@ class Repository(ThreadingHTTPServer):
         def log_message(self, *arguments):
             pass
 
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), partial(self.Handler, directory=folder))
-        self.folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, directory):
+        super().__init__(("127.0.0.1", 0), partial(self.Handler, directory=directory))
+        self.directory, self.url = directory, f"http://127.0.0.1:{self.server_port}"
 
     def publish(self, version):
-        chart(self.folder / "redis", version=version)
-        helm("package", self.folder / "redis", "--destination", self.folder)
-        helm("repo", "index", self.folder)
+        chart(self.directory / "redis", version=version)
+        helm("package", self.directory / "redis", "--destination", self.directory)
+        helm("repo", "index", self.directory)
 
     def redis(self, version, **more):
         return {"name": "redis", "version": version, "repository": self.url} | more
@@ -85,7 +87,7 @@ def stored_redis():
         return yaml.safe_load(archive.extractfile("app/charts/redis/Chart.yaml"))["version"]
 
 
-def test_they_are_fetched_and_the_users_folders_are_left_alone(kw, repository):
+def test_they_are_fetched_and_the_users_directories_are_left_alone(kw, repository):
     chart("common", repository.redis("1.0.0", alias="inner"))
     chart("app/charts/vendored")
     chart(

@@ -1,7 +1,7 @@
 import pytest
 
-from kubewright.services.coredns import coredns
-from kubewright.spec.cluster import ClusterSpec
+from kubewright.addons.coredns import coredns
+from kubewright.spec.model.cluster import ClusterSpec
 
 
 def pod():

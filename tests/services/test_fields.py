@@ -1,10 +1,10 @@
 import pytest
 
+from kubewright.applier.fields import changed, is_settled
+from kubewright.applier.ignored_fields import without_controlled_fields
+from kubewright.applier.objects import waves
+from kubewright.applier.secrets import without_secrets
 from kubewright.graph.plan import Difference
-from kubewright.services.fields import changed, is_settled
-from kubewright.services.objects import waves
-from kubewright.services.secrets import without_secrets
-from kubewright.services.yielding import yielding
 
 LIST = {"f:a": {'k:{"name":"x"}': {".": {}, "f:name": {}, "f:b": {}}}}
 REAL = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg=="
@@ -15,7 +15,7 @@ def thing(kind, version="v1", **rest):
 
 
 @pytest.mark.parametrize(
-    ("live", "wanted", "owned", "settled"),
+    ("live", "desired", "owned", "settled"),
     [
         ({"a": {"b": 1, "defaulted": 2}}, {"a": {"b": 1}}, {"f:a": {"f:b": {}}}, True),
         ({"a": [{"name": "x", "b": 1, "c": 2}]}, {"a": [{"name": "x", "b": 1}]}, LIST, True),
@@ -27,8 +27,8 @@ def thing(kind, version="v1", **rest):
         ({"a": [{"name": "x"}, {"name": "y"}]}, {"a": [{"name": "x"}]}, {"f:a": {}}, False),
     ],
 )
-def test_only_a_sure_match_spares_the_dry_run(live, wanted, owned, settled):
-    assert is_settled(thing("A", **live), thing("A", **wanted), owned) is settled
+def test_only_a_sure_match_spares_the_dry_run(live, desired, owned, settled):
+    assert is_settled(thing("A", **live), thing("A", **desired), owned) is settled
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,12 @@ def test_a_new_order_is_a_difference():
     ],
 )
 def test_a_bundle_is_the_injectors_unless_we_give_a_real_one(written, notes, sent):
-    wanted = thing("APIService", spec={"caBundle": written})
-    wanted["metadata"]["annotations"] = notes
-    result = yielding(wanted, thing("APIService", spec={"caBundle": "live"}), lambda key: False)
-    assert (result["spec"]["caBundle"], wanted["spec"]["caBundle"]) == (sent, written)
+    desired = thing("APIService", spec={"caBundle": written})
+    desired["metadata"]["annotations"] = notes
+    result = without_controlled_fields(
+        desired, thing("APIService", spec={"caBundle": "live"}), lambda key: False
+    )
+    assert (result["spec"]["caBundle"], desired["spec"]["caBundle"]) == (sent, written)
 
 
 def test_namespaces_and_definitions_go_first_and_webhooks_last():

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.errors import InvalidInput
-from kubewright.services.documents import read_objects
-from kubewright.spec.foreign_yaml import read_all
-from kubewright.spec.values import Invalid
+from kubewright.applier.documents import read_objects
+from kubewright.errors import Invalid, InvalidInput
+from kubewright.spec.yaml.kubernetes import read_all
 from tests.services.repositories import CHART, MAP, rendered, write
 from tests.spec.samples import manifest
 
-pytestmark = [pytest.mark.programs, pytest.mark.usefixtures("kw")]
+pytestmark = [pytest.mark.binaries, pytest.mark.usefixtures("kw")]
 
 OTHER = MAP.replace("name: a", "name: b")
 SWITCHED = f"{{{{ if .Values.enabled }}}}\n{MAP}{{{{ end }}}}"
@@ -42,7 +41,7 @@ def refusal(service, files):
         ("{manifests: [a.yaml]}", {"a.yaml": "{kind: List, items: []}"}, "a.yaml has no objects"),
         ('{manifests: [a.yaml, "# no\\n"]}', {"a.yaml": MAP}, "manifests[1]: has no objects"),
         ("{manifests: [d]}", {"d/.keep": ""}, "d has no objects"),
-        ("{manifests: [d]}", {"d/below/a.yaml": MAP}, "and no subfolders"),
+        ("{manifests: [d]}", {"d/below/a.yaml": MAP}, "and no subdirectories"),
         ("{manifests: [d]}", {"d/a.yaml": MAP, "d/b.yaml": ""}, "d/b.yaml: is empty"),
         ("{manifests: [d]}", {"d/a.yaml": MAP, "d/b.yaml": "---\n \n"}, "d/b.yaml: is empty"),
         ("{kustomize: k}", {KUSTOMIZATION: "resources: []"}, "renders no objects"),
@@ -73,7 +72,7 @@ def test_a_source_that_renders_nothing_is_refused(service, files, message):
     assert message in refusal(service, files)
 
 
-def test_a_folder_may_have_a_file_of_comments():
+def test_a_directory_may_have_a_file_of_comments():
     write({"d/a.yaml": MAP, "d/later.yaml": "# kind: Secret\n", "d/unused/b.yaml": OTHER})
     assert [body["metadata"]["name"] for body in rendered("{manifests: [d]}").objects] == ["a"]
 
@@ -98,7 +97,7 @@ def test_a_chart_may_be_empty_until_the_service_that_it_depends_on_is_there():
     assert rendered("{helm: {chart: c}, dependsOn: [b]}, b: {manifests: [a.yaml]}").chart
 
 
-def test_a_file_that_moved_into_a_subfolder_is_not_taken_for_removed(kw):
+def test_a_file_that_moved_into_a_subdirectory_is_not_taken_for_removed(kw):
     write(
         {"d/a.yaml": MAP, "d/b.yaml": OTHER, "c.yaml": manifest("services: {a: {manifests: [d]}}")}
     )

@@ -17,8 +17,8 @@ from pathlib import Path
 from kubewright.clock import Clock, finish
 from kubewright.events import ignore
 from kubewright.services.helm import Helm
-from kubewright.services.rendering import Rendering, Unit
-from kubewright.spec.services import Service
+from kubewright.services.rendering import RenderedService, Rendering
+from kubewright.spec.model.services import Service
 
 helm = Helm(ignore, Clock(), {
     "current-context": "a",
@@ -26,22 +26,22 @@ helm = Helm(ignore, Clock(), {
     "clusters": [{"name": "a", "cluster": {"server": sys.argv[1]}}],
 })
 service = Service.model_validate({"helm": {"chart": "a", "values": {"password": "secret"}}})
-unit = Unit("a", service, Rendering(chart=helm.package(Path(sys.argv[2]))))
-finish(helm.install(unit, "", {}, 60), helm.clock)
+rendered = RenderedService("a", service, Rendering(chart=helm.package(Path(sys.argv[2]))))
+finish(helm.install(rendered, "", {}, 60), helm.clock)
 """
 
 
-def test_the_folder_is_private_and_goes_with_its_program():
+def test_the_directory_is_private_and_goes_with_its_program():
     with scratch() as work:
-        assert work.folder.stat().st_mode & 0o777 == 0o700
+        assert work.directory.stat().st_mode & 0o777 == 0o700
         with work.start(["cat"]) as reader:
             assert reader.wait(10) == 0
         with work.start(["sleep", "60"]) as sleeper:
-            (work.folder / "file").touch()
-    assert (sleeper.returncode, work.folder.exists()) == (-signal.SIGTERM, False)
+            (work.directory / "file").touch()
+    assert (sleeper.returncode, work.directory.exists()) == (-signal.SIGTERM, False)
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
 def test_kill_9_leaves_no_helm_process_kubeconfig_or_values(tmp_path, kill):
     (temporary := tmp_path / "tmp").mkdir()

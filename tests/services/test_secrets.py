@@ -5,16 +5,16 @@ import json
 
 import pytest
 
+from kubewright.applier.fields import changed
+from kubewright.applier.secrets import without_secrets
 from kubewright.graph.plan import Difference
-from kubewright.services.fields import changed
-from kubewright.services.rendering import Rendering, Unit
-from kubewright.services.secrets import without_secrets
-from kubewright.spec.services import Service
+from kubewright.services.rendering import RenderedService, Rendering
+from kubewright.spec.model.services import Service
 from tests.markers import assert_no_marker
 from tests.services.repositories import CHART, MAP, rendered, write
 from tests.spec.samples import manifest
 
-pytestmark = [pytest.mark.programs, pytest.mark.usefixtures("kw")]
+pytestmark = [pytest.mark.binaries, pytest.mark.usefixtures("kw")]
 
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  password: CANARY-1\n"
 INLINE = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {k: CANARY-1}}"
@@ -109,7 +109,7 @@ def test_a_redacted_error_still_says_where_and_what(kw):
 
 
 def delivered(service):
-    return Unit("a", Service.empty(), rendered(service)).objects
+    return RenderedService("a", Service.empty(), rendered(service)).objects
 
 
 def test_a_plan_hides_what_a_patch_sets_or_did_set_and_shows_the_rest():
@@ -150,7 +150,7 @@ def test_an_earlier_releases_rendering_keeps_its_digest_and_is_hidden_too():
     now = rendered(f"{{manifests: [{INLINE}]}}")
     earlier = Rendering.decode(json.dumps({"objects": now.objects, "chart": ""}).encode())
     assert earlier.digest == now.digest
-    (body,) = Unit("a", Service.model_construct(manifests=[{}]), earlier).objects
+    (body,) = RenderedService("a", Service.model_construct(manifests=[{}]), earlier).objects
     assert changed(now.objects[0], body) == ()
     assert changed(body, body | {"data": {}}) == (Difference("data.k", "(hidden)", None),)
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from kubewright.errors import InvalidInput
-from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.dispatch import desired_cluster
 from kubewright.spec.loader import parse
 from kubewright.store.state import open_state
 from tests.e2e.users import EXAMPLES
 from tests.spec.samples import manifest
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {text: Zoë 🙂}\n"
 
@@ -28,7 +28,7 @@ def repository(tmp_path, monkeypatch):
 
 def rendered(services):
     documents = parse(manifest(f"services: {services}").encode(), "my repo/c.yaml")
-    return Cluster.wanted(Context(open_state()), "demo", documents).rendering().rendered
+    return desired_cluster(Context(open_state()), "demo", documents).rendering().rendered
 
 
 def test_patches_images_and_a_namespace_are_laid_over_a_base():
@@ -81,7 +81,7 @@ def test_a_charts_digest_depends_on_its_content_alone():
         ("{a: {kustomize: nowhere}}", "", "services.a.kustomize: my repo/nowhere does not exist"),
         ("{a: {kustomize: charts}}", "", "kustomize says: unable to find one of 'kustomization"),
         ("{a: {helm: {chart: services}}}", "", "Helm says: unable to detect chart"),
-        ("{a: {helm: {chart: map.yaml}}}", MAP, "neither a chart's folder nor its archive"),
+        ("{a: {helm: {chart: map.yaml}}}", MAP, "neither a chart's directory nor its archive"),
         ("{a: {helm: {chart: charts/site, values: {app: '{'}}}}", "", "YAML parse error on site"),
         ("{a: {manifests: [services/greetings]}}", "", "kustomization.yaml: document 1 has no"),
         ("{a: {manifests: [map.yaml]}}", "a: [hunter2", "map.yaml: is not valid YAML on line"),

@@ -36,7 +36,7 @@ class Case:
         return f"{self.section}: {self.settings}"
 
     @property
-    def program(self):
+    def binary(self):
         return PROGRAM_OF[self.section]
 
     def manifest(self):

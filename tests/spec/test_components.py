@@ -1,12 +1,10 @@
 from collections import Counter
 
-from kubewright.spec.components import (
-    KubeAPIServer,
-    KubeControllerManager,
-    Kubelet,
-    KubeProxy,
-    all_flags,
-)
+from kubewright.spec.model.components import all_flags
+from kubewright.spec.model.components.api_server import KubeAPIServer
+from kubewright.spec.model.components.controller_manager import KubeControllerManager
+from kubewright.spec.model.components.kube_proxy import KubeProxy
+from kubewright.spec.model.components.kubelet import Kubelet
 
 
 def test_flags_are_spelled_as_the_programs_parse_them():

@@ -1,7 +1,8 @@
 import pytest
 
 from kubewright.errors import InvalidInput
-from kubewright.spec.edits import check_edit, set_field, unset_field
+from kubewright.spec.assignments import set_field, unset_field
+from kubewright.spec.validation.edits import check_edit
 from tests.spec.samples import RICH, built, etcd, manifest
 
 
@@ -23,16 +24,16 @@ def test_edits_that_need_a_new_cluster(cluster, field):
 
 
 def test_a_group_keeps_its_role():
-    wanted = manifest(nodes="minSize: 2").replace("role: Node", "role: Master")
-    [problem] = check_edit(built(manifest()), built(wanted))
+    desired = manifest(nodes="minSize: 2").replace("role: Node", "role: Master")
+    [problem] = check_edit(built(manifest()), built(desired))
     assert (problem.name, problem.field) == ("nodes", "spec.role")
 
 
 def test_spelling_out_defaults_and_resizing_are_fine():
-    wanted = manifest(
+    desired = manifest(
         f"podCIDR: 100.96.0.0/11\netcdClusters: {etcd('control')}", nodes="maxSize: 5"
     )
-    assert check_edit(built(manifest()), built(wanted)) == []
+    assert check_edit(built(manifest()), built(desired)) == []
 
 
 @pytest.mark.parametrize(

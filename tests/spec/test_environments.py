@@ -98,6 +98,7 @@ def test_a_fault_is_reported_where_it_was_written():
     assert said.startswith("c.yaml:33: Environment apps: spec.cluster.kubelet.maxPods: must be")
 
 
+@pytest.mark.slow
 def test_editors_accept_an_environment():
     for each in documents(apps="", ops="inherits: apps\ninstanceGroups: {nodes: null}"):
         jsonschema.validate(each.data, json_schema())

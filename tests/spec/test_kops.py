@@ -5,18 +5,20 @@ from typing import get_origin
 
 import pytest
 
-from kubewright.spec.components.component import Flag, mark
-from kubewright.spec.kinds import KINDS
+from kubewright.registry import clouds_with
+from kubewright.registry.features import Feature
 from kubewright.spec.loader import load
 from kubewright.spec.manifest import build, field_problems
-from kubewright.spec.section import bare, element, fields_by_key, is_section
-from kubewright.spec.versions import MANAGED
+from kubewright.spec.model.components.component import Flag, mark
+from kubewright.spec.model.kinds import KINDS
+from kubewright.spec.model.section import bare, element, fields_by_key, is_section
 from tests.spec.samples import SHARED, needs_shared
 
 pytestmark = needs_shared
 OURS = ("Cluster.services", "Cluster.backups", "Cluster.deletionProtection", "Cluster.local")
 OURS += tuple(
-    f"Cluster.{name}" for name in (*MANAGED, "region", "privateEndpoint", "workloadIdentity")
+    f"Cluster.{name}"
+    for name in (*clouds_with(Feature.MANAGED), "region", "privateEndpoint", "workloadIdentity")
 )
 OURS += tuple(f"InstanceGroup.{name}" for name in ("spot", "antiAffinity", "monthlyBilled"))
 OURS += tuple(

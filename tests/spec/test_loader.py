@@ -97,15 +97,15 @@ def test_dumps_quote_what_yaml_1_1_would_misread():
     )
 
 
-def test_files_folders_and_stdin_are_read_in_order(tmp_path):
-    folder = tmp_path / "mes données"
-    (folder / "inner.yaml").mkdir(parents=True)
+def test_files_directories_and_stdin_are_read_in_order(tmp_path):
+    directory = tmp_path / "mes données"
+    (directory / "inner.yaml").mkdir(parents=True)
     for name in ("b.yml", "c.JSON", "a.yaml", ".hidden.yaml", "notes.txt", "../z"):
-        (folder / name).write_text(json.dumps({"kind": name}))
-    (folder / "empty.yaml").touch()
-    documents = load([str(tmp_path / "z"), "-", str(folder)], io.BytesIO(b"kind: piped"))
+        (directory / name).write_text(json.dumps({"kind": name}))
+    (directory / "empty.yaml").touch()
+    documents = load([str(tmp_path / "z"), "-", str(directory)], io.BytesIO(b"kind: piped"))
     assert [one.kind for one in documents] == ["../z", "piped", "a.yaml", "b.yml", "c.JSON"]
-    assert [one.file for one in documents[1:3]] == ["<stdin>", str(folder / "a.yaml")]
+    assert [one.file for one in documents[1:3]] == ["<stdin>", str(directory / "a.yaml")]
 
 
 def test_every_unreadable_source_is_reported(tmp_path):

@@ -5,11 +5,11 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from kubewright.spec.cluster import ClusterSpec
 from kubewright.spec.document import Document
-from kubewright.spec.group import Role
 from kubewright.spec.loader import dump_yaml, parse
 from kubewright.spec.manifest import build
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.roles import Role
 from tests.spec.samples import PUBLIC_KEY, RICH, built, document, group, manifest
 
 
@@ -127,7 +127,10 @@ def test_a_running_version_stays_valid_after_it_is_no_longer_offered():
 
 @pytest.mark.parametrize(
     ("modules", "library"),
-    [("names versions document loader", "pydantic"), ("manifest loader edits", "ruamel.yaml")],
+    [
+        ("names versions document loader", "pydantic"),
+        ("manifest loader validation.edits", "ruamel.yaml"),
+    ],
 )
 def test_slow_imports_are_avoided(modules, library):
     imports = "; ".join(f"import kubewright.spec.{module}" for module in modules.split())

@@ -24,7 +24,7 @@ def test_bad_names(name, words):
 
 
 @pytest.mark.parametrize(
-    ("wanted", "pinned", "resolved"),
+    ("desired", "pinned", "resolved"),
     [
         (None, None, "1.34.3"),
         (None, "1.32.1", "1.32.1"),
@@ -36,14 +36,14 @@ def test_bad_names(name, words):
         ("v1.34", "1.33.1", "1.34.3"),
     ],
 )
-def test_versions(wanted, pinned, resolved):
-    assert resolve_kubernetes_version("local", wanted, pinned) == resolved
+def test_versions(desired, pinned, resolved):
+    assert resolve_kubernetes_version("local", desired, pinned) == resolved
 
 
-@pytest.mark.parametrize("wanted", ["1.30", "1.3", "1.34.1", "1", "latest", ""])
-def test_unsupported_versions_list_the_supported(wanted):
+@pytest.mark.parametrize("desired", ["1.30", "1.3", "1.34.1", "1", "latest", ""])
+def test_unsupported_versions_list_the_supported(desired):
     with pytest.raises(InvalidInput, match=r"1\.32\.3, 1\.33\.4, 1\.34\.3"):
-        resolve_kubernetes_version("local", wanted, "1.34.3")
+        resolve_kubernetes_version("local", desired, "1.34.3")
 
 
 def test_unsupported_cloud():

@@ -15,8 +15,8 @@ from tests.spec.samples import built, manifest, problems
 )
 def test_a_group_of_ten_takes_its_own_limits_before_the_clusters(shared, own, limits):
     found = built(manifest(f"rollingUpdate: {shared}", nodes=f"rollingUpdate: {own}"))
-    pace = found.groups["nodes"].rolling_update.over(found.cluster.rolling_update)
-    assert pace.limits(10) == limits
+    update_strategy = found.groups["nodes"].rolling_update.over(found.cluster.rolling_update)
+    assert update_strategy.limits(10) == limits
 
 
 @pytest.mark.parametrize(

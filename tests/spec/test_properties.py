@@ -1,6 +1,7 @@
 import copy
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from kubewright.spec.document import Document
 from kubewright.spec.loader import dump_yaml, parse
 from kubewright.spec.manifest import build
 from tests.spec.samples import RICH, built
+
+pytestmark = pytest.mark.slow
 
 DATA = built(RICH).documents()
 TEXT = st.text(max_size=8) | st.text(" \n\t#:-'\"|>.019eynox{[&*!%\x85\u2028\ufeff", max_size=8)

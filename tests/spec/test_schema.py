@@ -4,7 +4,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
-from kubewright.spec.components import all_flags
+from kubewright.spec.model.components import all_flags
 from kubewright.spec.schema import field_reference, json_schema
 from tests.spec.samples import RICH, built, manifest
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kubewright.spec.assignments import set_field
-from kubewright.spec.foreign_yaml import read_all
+from kubewright.spec.yaml.kubernetes import read_all
 from tests.spec.samples import built, manifest, problems
 
 

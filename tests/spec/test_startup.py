@@ -2,14 +2,17 @@ import json
 
 import pytest
 
-from kubewright.node.config import ETC
-from kubewright.spec.components import KubeControllerManager, Kubelet, all_flags
-from kubewright.spec.kubelets import kubelet_settings
+from kubewright.node.config.machine import ETC
+from kubewright.registry import CLOUDS, descriptor_of
 from kubewright.spec.loader import parse
 from kubewright.spec.manifest import build
-from kubewright.spec.startup import facts, startup_problems
-from kubewright.spec.versions import SUPPORTED, minor
-from tests.node.machines import content, flags, machine, service
+from kubewright.spec.model.components import all_flags
+from kubewright.spec.model.components.controller_manager import KubeControllerManager
+from kubewright.spec.model.components.kubelet import Kubelet
+from kubewright.spec.model.kubelets import kubelet_settings
+from kubewright.spec.validation.startup import facts, startup_problems
+from kubewright.spec.versions import minor
+from tests.node.machines import content, daemon, flags, machine
 from tests.spec.samples import built, document, manifest
 from tests.spec.startup_cases import ALL, CASES
 
@@ -141,7 +144,7 @@ def test_a_service_account_issuer_is_passed_once():
     settings = (
         "kubeAPIServer: {serviceAccountIssuer: a, additionalServiceAccountIssuers: [b, a, b]}"
     )
-    command = service(machine("control", settings), "kube-apiserver").command
+    command = daemon(machine("control", settings), "kube-apiserver").command
     issuers = [each.partition("=")[2] for each in command if "service-account-issuer" in each]
     assert issuers == ["a", "b"]
 
@@ -154,7 +157,9 @@ def test_an_entry_may_name_several_admission_plugins():
 
 
 def test_the_table_covers_every_supported_version():
-    supported = {minor(each) for versions in SUPPORTED.values() for each in versions}
+    supported = {
+        minor(each) for cloud in CLOUDS for each in descriptor_of(cloud).kubernetes_versions
+    }
     assert facts.minors() == sorted(supported) == list(ALL)
 
 

@@ -98,12 +98,12 @@ def test_damaged_settings_are_named_and_then_written_again(backups, blobs):
 
 
 def test_an_epoch_stays_formed_if_its_mark_is_damaged(backups, blobs):
-    """Otherwise its founders would start anew, with no data."""
+    """Otherwise its initial members would start anew, with no data."""
     blobs.write("control/formed-e1", b"")
     assert backups.formed("e1") < NOW
 
 
-def test_a_folder_that_someone_has_renamed_is_neither_listed_nor_pruned(backups, blobs, add):
+def test_a_directory_that_someone_has_renamed_is_neither_listed_nor_pruned(backups, blobs, add):
     backup = add()
     blobs.write("c1/keep this/backup.json", blobs.read(f"{backup.path}/backup.json").content)
     backups.prune(SETTINGS, NOW + timedelta(days=400))

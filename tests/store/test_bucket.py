@@ -11,6 +11,7 @@ from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.store import bucket as bucket_module
 from kubewright.store import s3_settings
 from kubewright.store.state import open_state
+from kubewright.store.status import ClusterStatus
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +36,8 @@ def names(url="s3://bucket"):
 
 
 def test_a_store_can_be_a_whole_bucket(bucket):
-    open_state(f"s3://{bucket}").cluster("demo").create([], {})
-    open_state(f"s3://{bucket}/team").cluster("theirs").create([], {})
+    open_state(f"s3://{bucket}").cluster("demo").create([], ClusterStatus())
+    open_state(f"s3://{bucket}/team").cluster("theirs").create([], ClusterStatus())
     assert (names(f"s3://{bucket}"), names(f"s3://{bucket}/team")) == (["demo"], ["theirs"])
 
 

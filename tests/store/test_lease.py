@@ -56,7 +56,7 @@ def test_one_process_wins_and_one_takes_over_when_it_is_killed(url, blobs):
         with contenders(url, 3) as successor:
             claim = json.loads(blobs.read("demo/lock.json").content)
             assert claim["process"]["pid"] == successor.pid
-    assert blobs.folders() == []
+    assert blobs.directories() == []
 
 
 def test_a_second_writer_learns_who_holds_the_lock(state, demo, clock, monkeypatch):
@@ -73,7 +73,7 @@ def test_a_second_writer_learns_who_holds_the_lock(state, demo, clock, monkeypat
 def test_a_failure_under_the_lock_leaves_nothing(demo, blobs):
     with pytest.raises(ZeroDivisionError), demo.lock("create"):
         raise ZeroDivisionError
-    assert blobs.folders() == []
+    assert blobs.directories() == []
 
 
 def test_an_expired_lease_is_taken_and_its_holder_finds_out(demo, clock):

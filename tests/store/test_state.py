@@ -1,4 +1,4 @@
-"""Choosing a store, and what is particular to one in a folder."""
+"""Choosing a store, and what is particular to one in a directory."""
 
 import shutil
 import subprocess
@@ -10,8 +10,9 @@ import pytest
 
 from kubewright.errors import KubewrightError
 from kubewright.store.address import choose
-from kubewright.store.cluster import AUTHORITY, KEYRING
+from kubewright.store.cluster import CA_CERTIFICATE, KEYRING
 from kubewright.store.state import open_state
+from kubewright.store.status import ClusterStatus
 
 
 def test_the_argument_wins_then_our_variable_then_kops(monkeypatch, home):
@@ -79,7 +80,7 @@ def test_reading_creates_nothing(home):
 def test_only_the_owner_can_read_the_store_and_delete_empties_it():
     state = open_state()
     demo = state.cluster("demo")
-    demo.create([], {})
+    demo.create([], ClusterStatus())
     demo.write_file(KEYRING, b"keys")
     root = Path(state.url.removeprefix("file://"))
     modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in [root, *root.rglob("*")]}
@@ -89,7 +90,7 @@ def test_only_the_owner_can_read_the_store_and_delete_empties_it():
     assert list(root.iterdir()) == []
 
 
-def test_a_file_in_place_of_the_folder_is_explained(tmp_path):
+def test_a_file_in_place_of_the_directory_is_explained(tmp_path):
     (tmp_path / "state").touch()
     with pytest.raises(KubewrightError, match=r"Cannot read the state store .*Not a directory"):
         open_state(f"file://{tmp_path}/state").names()
@@ -102,15 +103,15 @@ def test_a_store_of_format_1_keeps_opening(tmp_path):
     record = demo.read()
     assert (record.id, record.generation) == ("0123456789abcdef0123456789abcdef", 2)
     assert record.created == datetime(2020, 1, 1, tzinfo=UTC)
-    assert record.pins == {"kubernetes": "1.34.3"}
+    assert record.status == ClusterStatus({"kubernetes": "1.34.3"})
     assert record.documents[1]["spec"]["maxSize"] == 2
-    assert [earlier.documents for earlier in demo.history()] == [record.built]
-    assert demo.read_file(AUTHORITY) == b"The authority's certificate.\n"
+    assert [earlier.documents for earlier in demo.history()] == [record.applied]
+    assert demo.read_file(CA_CERTIFICATE) == b"The authority's certificate.\n"
     with demo.lock("apply"):
-        assert demo.update(record, documents=record.built).generation == 3
+        assert demo.update(record, documents=record.applied).generation == 3
 
 
-def test_a_folder_store_loads_no_heavy_library():
+def test_a_directory_store_loads_no_heavy_library():
     script = (
         "import sys; from kubewright.store.state import open_state;"
         "open_state().cluster('demo').find();"

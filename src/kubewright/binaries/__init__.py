@@ -1,1 +1,1 @@
-"""Programs that Kubewright runs but does not ship, fetched into the cache on first use."""
+"""Download the binaries that Kubewright runs but does not ship, into the cache on first use."""

@@ -1,4 +1,4 @@
-"""Folders in the cache that are filled once, by one process, and never seen half full."""
+"""Directories in the cache that are filled once, by one process, and never seen half full."""
 
 from __future__ import annotations
 
@@ -7,26 +7,26 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from kubewright.folders import cache_folder
+from kubewright.directories import cache_directory
 
 OFFLINE_ADVICE = "To work offline, run `kubewright fetch` first, while connected."
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """The cache's folder `name`, which `fill` is given to populate unless that has been done."""
-    folder = cache_folder() / name
-    # Filled in place, not renamed into place: conda writes the final path into its programs.
-    marker = folder / ".complete"
+    """Return the cache's directory `name`, after having `fill` populate it if it is new."""
+    directory = cache_directory() / name
+    # Filled in place, not renamed into place: conda writes the final path into its binaries.
+    marker = directory / ".complete"
     if not marker.exists():
         from filelock import FileLock
 
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
+        directory.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{directory}.lock"):
             if not marker.exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir()
-                fill(folder)
+                shutil.rmtree(directory, ignore_errors=True)
+                directory.mkdir()
+                fill(directory)
                 # Otherwise a power cut could keep the marker and lose the files' content.
                 os.sync()
                 marker.touch()
-    return folder
+    return directory

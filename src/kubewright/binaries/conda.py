@@ -1,4 +1,4 @@
-"""Packages from conda-forge, each checked against the SHA-256 in the channel's index."""
+"""Install packages from conda-forge, each checked against the SHA-256 in the channel's index."""
 
 from __future__ import annotations
 
@@ -6,22 +6,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kubewright.binaries.cache import OFFLINE_ADVICE, cached
+from kubewright.directories import cache_directory
 from kubewright.errors import KubewrightError
 from kubewright.events import Listener, step
-from kubewright.folders import cache_folder
 
 CHANNEL = "conda-forge"
 
 
 def channel_url() -> str:
-    """The address of the channel, with a slash at its end."""
+    """Return the address of the channel, with a slash at its end."""
     import rattler
 
     return str(rattler.Channel(CHANNEL).base_url)
 
 
 def conda_prefix(name: str, version: str, listener: Listener, packages: Sequence[str] = ()) -> Path:
-    """The folder that holds `packages` (by default just `name`) at `version`."""
+    """Return the directory that holds `packages` (by default just `name`) at `version`."""
 
     def fill(prefix: Path) -> None:
         with step(listener, f"Fetching {name} {version}"):
@@ -36,7 +36,7 @@ def _install(specs: list[str], prefix: Path) -> None:
     import rattler
     from rattler import exceptions
 
-    downloads = cache_folder() / "downloads"
+    downloads = cache_directory() / "downloads"
 
     async def solve_and_install() -> None:
         records = await rattler.solve(

@@ -1,4 +1,4 @@
-"""Programs that only distributions package: from PATH, else unpacked from apt without root."""
+"""Find binaries that only distributions package: on PATH, or unpacked from apt without root."""
 
 from __future__ import annotations
 
@@ -17,50 +17,50 @@ from kubewright.errors import KubewrightError
 from kubewright.events import Listener, step
 from kubewright.files import write_atomically
 
-_PROGRAM_FOLDERS = ("usr/sbin", "usr/bin", "sbin", "bin")
+_PROGRAM_DIRECTORIES = ("usr/sbin", "usr/bin", "sbin", "bin")
 _ADMINISTRATORS_PATH = "/usr/sbin:/sbin"
 
 
 @dataclass(frozen=True)
 class Package:
     name: str
-    programs: tuple[str, ...]
+    binaries: tuple[str, ...]
     # Names that apt's post-install scripts would link, and the file that each stands for.
     aliases: Mapping[str, str] = field(default_factory=dict)
 
 
-def on_path(program: str) -> Path | None:
-    """An ordinary user's PATH often lacks the sbin folders, whose programs they may still run."""
-    # An empty entry would stand for the current folder.
+def on_path(binary: str) -> Path | None:
+    """Find a binary on PATH or in the sbin directories, which a user's PATH often lacks."""
+    # An empty entry would stand for the current directory.
     path = os.environ.get("PATH") or os.defpath
-    found = shutil.which(program, path=f"{path}:{_ADMINISTRATORS_PATH}")
+    found = shutil.which(binary, path=f"{path}:{_ADMINISTRATORS_PATH}")
     return Path(found).absolute() if found else None
 
 
-def distribution_programs(package: Package, listener: Listener) -> dict[str, Path]:
-    installed = {name: path for name in package.programs if (path := on_path(name))}
-    if len(installed) == len(package.programs):
+def distribution_binaries(package: Package, listener: Listener) -> dict[str, Path]:
+    installed = {name: path for name in package.binaries if (path := on_path(name))}
+    if len(installed) == len(package.binaries):
         return installed
-    folder = unpacked(package, listener)
-    return {name: folder / "launchers" / name for name in package.programs}
+    directory = unpacked(package, listener)
+    return {name: directory / "launchers" / name for name in package.binaries}
 
 
 def unpacked(package: Package, listener: Listener) -> Path:
-    """The package's files, with whatever it depends on that this machine lacks."""
+    """Return the package's files, with whatever it depends on that this machine lacks."""
 
-    def fill(folder: Path) -> None:
+    def fill(directory: Path) -> None:
         with step(listener, f"Fetching {package.name}"):
-            _unpack(package.name, folder)
-            for program in package.programs:
-                _write_launcher(folder, program, package.aliases.get(program, program))
+            _unpack(package.name, directory)
+            for binary in package.binaries:
+                _write_launcher(directory, binary, package.aliases.get(binary, binary))
 
     return cached(f"distribution/{package.name}", fill)
 
 
-def _unpack(name: str, folder: Path) -> None:
+def _unpack(name: str, directory: Path) -> None:
     if not on_path("apt-get"):
         raise _unavailable(name, "it is not on PATH, and only apt's packages can be unpacked")
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(dir=directory) as scratch:
         # Lists of our own need no root, and apt still checks their signatures and every hash.
         (Path(scratch) / "lists/partial").mkdir(parents=True)
         apt = ["apt-get", f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}"]
@@ -76,22 +76,25 @@ def _unpack(name: str, folder: Path) -> None:
         plan = run(*apt, "--simulate", "--no-install-recommends", "install", name)
         run(*apt, "download", *{name, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)})
         for archive in Path(scratch).glob("*.deb"):
-            run("dpkg-deb", "--extract", str(archive), str(folder))
+            run("dpkg-deb", "--extract", str(archive), str(directory))
 
 
-def _write_launcher(folder: Path, name: str, file: str) -> None:
-    program = next(
-        (path for place in _PROGRAM_FOLDERS if (path := folder / place / file).exists()), None
+def _write_launcher(directory: Path, name: str, file: str) -> None:
+    binary = next(
+        (path for place in _PROGRAM_DIRECTORIES if (path := directory / place / file).exists()),
+        None,
     )
-    if program is None:
-        raise _unavailable(folder.name, f"its package holds no program {file}")
-    libraries = sorted(folder.glob("usr/lib/*-linux-*")) + sorted(folder.glob("lib/*-linux-*"))
+    if binary is None:
+        raise _unavailable(directory.name, f"its package holds no binary {file}")
+    libraries = sorted(directory.glob("usr/lib/*-linux-*")) + sorted(
+        directory.glob("lib/*-linux-*")
+    )
     settings = {"LD_LIBRARY_PATH": ":".join(map(str, libraries))}
-    for extensions in folder.glob("usr/lib/*/xtables"):
+    for extensions in directory.glob("usr/lib/*/xtables"):
         settings["XTABLES_LIBDIR"] = str(extensions)
     exports = "".join(f"export {k}={shlex.quote(v)}\n" for k, v in settings.items() if v)
-    script = f'#!/bin/sh\n{exports}exec {shlex.quote(str(program))} "$@"\n'
-    write_atomically(folder / "launchers" / name, script.encode(), 0o755)
+    script = f'#!/bin/sh\n{exports}exec {shlex.quote(str(binary))} "$@"\n'
+    write_atomically(directory / "launchers" / name, script.encode(), 0o755)
 
 
 def _unavailable(name: str, reason: str, *advice: str) -> KubewrightError:

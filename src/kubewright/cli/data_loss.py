@@ -1,16 +1,16 @@
-"""The data-loss guard in the command line's terms: the flag `--allow-data-loss`."""
+"""Explain a refusal to destroy data in terms of the flag `--allow-data-loss`."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from kubewright.cli.invocation import Invocation
+from kubewright.cli.parsing.invocation import Invocation
 from kubewright.errors import KubewrightError
 from kubewright.graph import data_loss
 from kubewright.graph.plan import Plan
 
 
-def how_to_apply(plan: Plan, allowed: Sequence[str]) -> str:
+def how_to_apply(plan: Plan, allowed: Collection[str]) -> str:
     """Return a preview's last words: the flags that would carry out the plan."""
     if losses := data_loss.refused(plan, allowed):
         flags = shlex.join(["--yes", *data_loss.flags(losses)])

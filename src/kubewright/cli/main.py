@@ -6,35 +6,35 @@ from collections.abc import Sequence
 import typer
 from typer.core import TyperGroup
 
-from kubewright.cli import (
-    INTERRUPTED,
+from kubewright.cli import INTERRUPTED
+from kubewright.cli.commands import (
     about,
     access,
-    adopt,
     apply,
     backup,
-    certificates,
     create,
     delete,
     edit,
     get,
     host,
+    import_cluster,
     machines,
     provider,
     repository,
-    roll,
+    rolling_update,
+    rotate,
     toolbox,
     upgrade,
     validate,
 )
-from kubewright.cli.invocation import Invocation, Name, StateUrl
-from kubewright.cli.output import complain, explain, note
-from kubewright.cli.parsing import PROGRAM, Verb, share_options
+from kubewright.cli.parsing.invocation import Invocation, Name, StateUrl
+from kubewright.cli.parsing.verbs import PROGRAM, Verb, share_options
+from kubewright.cli.ui.output import complain, explain, note
 from kubewright.errors import KubewrightError
 
 
 def _root(name: Name = None, state: StateUrl = None) -> None:
-    """Declares the flags that every command takes."""
+    """Declare the flags that every command takes."""
 
 
 def command_tree() -> TyperGroup:
@@ -53,7 +53,14 @@ def command_tree() -> TyperGroup:
     app.add("version", about.version)
     for verb in (create, get, edit, apply, validate, access, machines, delete, provider, backup):
         app.add_typer(verb.app)
-    for group in (apply.reconcile, roll.app, upgrade.app, certificates.app, toolbox.app, adopt.app):
+    for group in (
+        apply.reconcile,
+        rolling_update.app,
+        upgrade.app,
+        rotate.app,
+        toolbox.app,
+        import_cluster.app,
+    ):
         app.add_typer(group)
     root = typer.main.get_group(app)
     share_options(root)

@@ -1,12 +1,12 @@
-"""`credential` as kubectl runs it before each of its calls, with no parser to load."""
+"""Answer kubectl's exec plugin call, without loading the command line's parser."""
 
 import json
 import sys
 
 from kubewright.cli import INTERRUPTED
 from kubewright.errors import KubewrightError
-from kubewright.lifecycle.access import credential
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.use_cases.access import credential
 from kubewright.store.state import open_state
 
 
@@ -16,7 +16,7 @@ def answer_kubectl(state: str, name: str) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (KubewrightError, OSError) as error:
-        from kubewright.cli.output import explain
+        from kubewright.cli.ui.output import explain
 
         explain(error)
         return 1

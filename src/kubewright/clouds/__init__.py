@@ -1,1 +1,1 @@
-"""The places where a cluster can run, each behind the protocol in `protocol`."""
+"""One package for each cloud. `cloud` and `fleet` define what they implement."""

@@ -1,1 +1,1 @@
-"""A cluster's resources, written as Terraform code."""
+"""Write a cluster's resources as Terraform code."""

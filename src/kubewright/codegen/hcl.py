@@ -1,4 +1,4 @@
-"""Writes a module as `terraform fmt` would leave it."""
+"""Write a module as `terraform fmt` would leave it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LONGEST_LIST = 80
 
 
 def render(module: Module, labels: Labels) -> dict[str, bytes]:
-    """The files, by their path in the module's folder."""
+    """Return the files, by their path in the module's directory."""
     writer = _Writer(labels)
     providers = {
         name: Json(source=source, version=version)
@@ -88,7 +88,7 @@ class _Writer:
         return f"{indent}{heading} {{\n" + "\n".join(parts) + f"{indent}}}\n"
 
     def _aligned(self, pairs: Mapping[str, Any], indent: str, *, top: bool) -> Iterator[str]:
-        """Signs line up within each run of values that take one line."""
+        """Line up the equals signs within each run of values that take one line."""
         written = [(key, self._value(key, value, indent, top)) for key, value in pairs.items()]
         for long, found in groupby(written, lambda pair: "\n" in pair[1]):
             run = list(found)

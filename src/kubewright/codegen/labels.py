@@ -1,4 +1,7 @@
-"""Terraform's labels for resources. Changing one would destroy its resource, so each is kept."""
+"""Assign Terraform labels to resources.
+
+Changing one would destroy its resource, so each is kept.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +16,14 @@ Labels = dict[str, dict[str, str]]
 
 
 def plain_label(name: str, digit_prefix: str = "prefix_") -> str:
-    """kOps' label, wherever that is legal."""
+    """Return kOps' label, wherever that is legal."""
     text = name.replace(".", "-").replace("/", "--")
     text = re.sub(r"[^-A-Za-z0-9_]", "_", text)
     return text if re.match(r"[A-Za-z_]", text) else digit_prefix + text
 
 
 def assign(blocks: Iterable[Block], given: Mapping[str, Mapping[str, str]]) -> Labels:
-    """`given` and the new ones. The label of a resource that has gone is never used again."""
+    """Return `given` and the new labels. That of a resource which has gone is never used again."""
     labels = {kind: dict(names) for kind, names in given.items()}
     for block in sorted(blocks, key=lambda each: (each.type, each.name)):
         known = labels.setdefault(block.type, {})

@@ -1,4 +1,4 @@
-"""Compares the wanted resources with those that exist."""
+"""Compare the desired resources with those that exist."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ def diff(graph: Graph) -> list[Change]:
         batches = list(pool.map(lambda driver: driver.observe(), graph.drivers))
     changes = []
     for driver, observed in zip(graph.drivers, batches, strict=True):
-        wanted = {r.name: r.attributes for r in graph.resources if r.kind == driver.kind}
-        for name in observed.keys() | wanted.keys():
+        desired = {r.name: r.attributes for r in graph.resources if r.kind == driver.kind}
+        for name in observed.keys() | desired.keys():
             found = tuple(
-                differences(_by_item(observed.get(name, {})), _by_item(wanted.get(name, {})))
+                differences(_by_item(observed.get(name, {})), _by_item(desired.get(name, {})))
             )
             if name not in observed:
                 action = Action.CREATE
-            elif name not in wanted:
+            elif name not in desired:
                 action = Action.DELETE
             elif found:
                 action = Action.UPDATE
@@ -35,7 +35,7 @@ def diff(graph: Graph) -> list[Change]:
 
 
 def _by_item(attributes: Attributes) -> dict[str, Any]:
-    """Each map in a list gets its own key, so that a plan shows only the field that differs."""
+    """Give each map in a list its own key, so that a plan shows only the field that differs."""
     found: dict[str, Any] = {}
     for key, value in attributes.items():
         if isinstance(value, list) and value and all(isinstance(one, Mapping) for one in value):

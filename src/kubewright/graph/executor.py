@@ -1,4 +1,4 @@
-"""Carries out changes in parallel, each after those of the kinds that it needs."""
+"""Carry out changes in parallel, each after those of the kinds that it needs."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from graphlib import TopologicalSorter
 
 from kubewright.events import Listener, step
 from kubewright.graph.plan import Action, Change
-from kubewright.graph.resources import Graph
+from kubewright.graph.resources import Driver, Graph
 
 _VERBS = {Action.CREATE: "Creating", Action.UPDATE: "Updating", Action.DELETE: "Deleting"}
 
 
 def build(graph: Graph, changes: Sequence[Change], listener: Listener) -> None:
     """Create and update. Deletions are left for `prune`, once nothing uses those resources."""
-    drivers = {driver.kind: driver for driver in graph.drivers}
-    wanted = {(resource.kind, resource.name): resource for resource in graph.resources}
+    drivers = {driver.kind: driver for driver in graph.drivers if isinstance(driver, Driver)}
+    desired = {(resource.kind, resource.name): resource for resource in graph.resources}
 
     def make(change: Change) -> None:
-        driver, resource = drivers[change.kind], wanted[change.kind, change.name]
+        driver, resource = drivers[change.kind], desired[change.kind, change.name]
         (driver.create if change.action is Action.CREATE else driver.update)(resource)
 
     _run(_layers(graph), [c for c in changes if c.action is not Action.DELETE], make, listener)

@@ -9,6 +9,8 @@ from enum import StrEnum
 from typing import Any
 
 _MOST_OBJECTS_SHOWN = 10
+WILL_BE_REPLACED = "replaced"
+"""The `new` of a difference whose field is a machine, and whose `old` says why it is replaced."""
 
 
 class Action(StrEnum):
@@ -19,7 +21,7 @@ class Action(StrEnum):
 
 
 class Disruption(StrEnum):
-    """From the mildest to the worst."""
+    """What a change disrupts, from the mildest to the worst."""
 
     NOTHING = "nothing"
     RESTARTS_SERVICE = "restarts-service"
@@ -35,7 +37,7 @@ class Disruption(StrEnum):
 
 @dataclass(frozen=True)
 class Difference:
-    """`None` stands for absent."""
+    """One field's old and new values. `None` stands for absent."""
 
     field: str
     old: Any
@@ -86,6 +88,11 @@ class Change:
         owner = f" of service {self.service}" if self.service else ""
         return f"{self.action} {self.kind} {self.name}{owner}" + (f" ({effect})" if effect else "")
 
+    @property
+    def replaces_machines(self) -> bool:
+        """Whether it is a self-managed group's roll."""
+        return (self.action, self.kind) == (Action.REPLACE, "Machines")
+
     def losing(self, loss: DataLoss | None) -> Change:
         """Return the change, marked as destroying this data if there is any."""
         if loss is None:
@@ -94,7 +101,7 @@ class Change:
         return replace(self, disruption=Disruption.DESTROYS_DATA, effect=effect, data_loss=loss)
 
     def details(self) -> list[str]:
-        lines = [f"{each.field}: {self._values(each)}" for each in self.differences]
+        lines = list(map(self._describe, self.differences))
         lines += self.data_loss.lines() if self.data_loss else []
         return [f"    {line}" for line in lines]
 
@@ -103,6 +110,11 @@ class Change:
             "differences": [_plain(each) for each in self.differences],
             "data_loss": asdict(self.data_loss) if self.data_loss else None,
         }
+
+    def _describe(self, difference: Difference) -> str:
+        if self.replaces_machines and difference.new == WILL_BE_REPLACED:
+            return f"{difference.field} will be replaced: {difference.old}"
+        return f"{difference.field}: {self._values(difference)}"
 
     def _values(self, difference: Difference) -> str:
         if self.action is Action.CREATE and difference.old is None:
@@ -117,7 +129,9 @@ def _plain(difference: Difference) -> Any:
 
 
 def _shown(value: object) -> str:
-    """As JSON, which keeps `false`, `""` and `"1"` apart, and escapes control characters."""
+    """Return a value as JSON, which keeps `false`, `""` and `"1"` apart, and escapes control
+    characters.
+    """
     return "(unset)" if value is None else json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -128,6 +142,8 @@ class Plan:
     warnings: tuple[str, ...] = ()
     unobserved: str = ""
     """What could not be compared, and why. It is among the warnings too."""
+    deferred: tuple[Change, ...] = ()
+    """Those of `changes` that an apply with the same options leaves for later."""
 
     @property
     def data_losses(self) -> list[DataLoss]:
@@ -150,7 +166,7 @@ def in_order(changes: Iterable[Change]) -> list[Change]:
 def differences(
     old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = ""
 ) -> list[Difference]:
-    """The fields that differ, by name. Maps are compared key by key, at every depth."""
+    """Return the fields that differ, by name. Maps are compared key by key, at every depth."""
     found: list[Difference] = []
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name), new.get(name)

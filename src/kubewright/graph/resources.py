@@ -1,4 +1,4 @@
-"""What a cloud wants to exist, and the drivers that observe and change it."""
+"""The resources that a cloud should have, and the drivers that observe and change them."""
 
 from __future__ import annotations
 
@@ -19,18 +19,29 @@ class Resource:
     attributes: Attributes
 
 
-class Driver(ABC):
-    """All resources of one kind in one cluster. Every method can be run again after a crash."""
+class DeletingDriver(ABC):
+    """Finds and deletes one kind of resource. Every method can be run again after a crash."""
 
     kind: ClassVar[str]
     # The kinds that are made before this one, and deleted after it.
     needs: ClassVar[tuple[str, ...]] = ()
-    goes_at_once: ClassVar[bool] = False
+    is_deleted_at_once: ClassVar[bool] = False
     """Whether one that is no longer wanted need not wait for the machines to be replaced."""
 
     @abstractmethod
     def observe(self) -> Mapping[str, Attributes]:
-        """What exists and belongs to this cluster, by name, found in one batch."""
+        """Return this cluster's existing resources by name, looked up in one batch."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """Delete a resource. One that is already gone counts as deleted."""
+
+    def disruption(self, action: Action, found: Sequence[Difference]) -> tuple[Disruption, str]:
+        return Disruption.NOTHING, ""
+
+
+class Driver(DeletingDriver):
+    """Also creates and updates its kind of resource."""
 
     @abstractmethod
     def create(self, resource: Resource) -> None: ...
@@ -38,21 +49,15 @@ class Driver(ABC):
     def update(self, resource: Resource) -> None:
         self.create(resource)
 
-    @abstractmethod
-    def delete(self, name: str) -> None:
-        """What is already gone counts as deleted."""
-
-    def disruption(self, action: Action, found: Sequence[Difference]) -> tuple[Disruption, str]:
-        return Disruption.NOTHING, ""
-
 
 @dataclass(frozen=True)
 class Graph:
-    drivers: Sequence[Driver]
+    drivers: Sequence[DeletingDriver]
     resources: Sequence[Resource]
 
     def __post_init__(self) -> None:
         # The differ goes by drivers, so such a resource would silently never be made.
-        orphans = {each.kind for each in self.resources} - {each.kind for each in self.drivers}
+        creatable = {each.kind for each in self.drivers if isinstance(each, Driver)}
+        orphans = {each.kind for each in self.resources} - creatable
         if orphans:
             raise ValueError(f"no driver for {', '.join(sorted(orphans))}")

@@ -28,7 +28,7 @@ class Content:
 
     def __str__(self) -> str:
         data = self.text.encode()
-        form = ", gzipped" * self.gzipped
+        form = ", gzipped" if self.gzipped else ""
         return f"({len(data)} bytes, {hashlib.sha256(data).hexdigest()[:12]}{form})"
 
 

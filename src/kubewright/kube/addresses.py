@@ -1,4 +1,4 @@
-"""A Service's fixed addresses, which the API server reserves before it stores the Service."""
+"""Free the fixed addresses that the API server reserves before it stores a Kubernetes Service."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _RESERVATIONS = "/apis/networking.k8s.io/v1/ipaddresses"
 
 
 def free_leaked_addresses(client: Client, missing: Object) -> None:
-    """A create that was cut short can leave them reserved. Kubernetes takes minutes to notice."""
+    """Free the addresses that an interrupted create has left reserved.
+
+    Kubernetes takes minutes to.
+    """
     for address in _fixed_addresses(missing):
         path = f"{_RESERVATIONS}/{quote(address, safe=':')}"
         if found := client.get(path):

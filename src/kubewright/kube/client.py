@@ -1,4 +1,4 @@
-"""The Kubernetes API over HTTPS, with objects as plain dictionaries."""
+"""Call the Kubernetes API over HTTPS, with objects as plain dictionaries."""
 
 from __future__ import annotations
 
@@ -41,20 +41,20 @@ class ApiBusy(ApiError, TemporaryError):
 
 
 class Untrusted(KubewrightError):
-    """The server's certificate has lapsed, or is not this cluster's."""
+    """The server's certificate has expired, or is not signed by this cluster's CA."""
 
 
-def trusting(authority: str, purpose: ssl.Purpose = ssl.Purpose.SERVER_AUTH) -> ssl.SSLContext:
+def trusting(ca: str, purpose: ssl.Purpose = ssl.Purpose.SERVER_AUTH) -> ssl.SSLContext:
     """Return a TLS context that trusts these CAs alone, and verifies alike on every Python."""
-    context = ssl.create_default_context(purpose, cadata=authority)
+    context = ssl.create_default_context(purpose, cadata=ca)
     # Python 3.13 sets this, which rejects the CAs of older EKS clusters: they have no key
     # identifiers.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
 
 
-def tls_context(authority: str, certificate: str, key: str) -> ssl.SSLContext:
-    context = trusting(authority)
+def tls_context(ca: str, certificate: str, key: str) -> ssl.SSLContext:
+    context = trusting(ca)
     if not certificate:
         return context
     # The ssl module loads a client's key from a file only.
@@ -99,8 +99,10 @@ class Client:
         return self._call("PATCH", path, body, "application/merge-patch+json")
 
     def apply(self, body: Object, *, manager: str = FIELD_MANAGER, dry_run: bool = False) -> Object:
-        """Server-side apply, taking over any field that someone else changed."""
-        path = f"{self.path_of(body)}?fieldManager={manager}&force=true" + "&dryRun=All" * dry_run
+        """Apply an object server-side, taking over any field that someone else changed."""
+        path = f"{self.path_of(body)}?fieldManager={manager}&force=true"
+        if dry_run:
+            path += "&dryRun=All"
         return self._call("PATCH", path, body, "application/apply-patch+yaml")
 
     def delete(self, path: str, options: Object | None = None) -> None:
@@ -122,12 +124,14 @@ class Client:
                 raise
 
     def metrics(self) -> str:
-        """On a new connection, so that a load balancer gives its servers turns."""
+        """Return /metrics, read on a new connection so that a load balancer may choose another
+        server.
+        """
         other = Client(self.server, self._tls, self._token, self._clock)
         return other._send("GET", "/metrics").data.decode()
 
     def follow(self, path: str) -> Iterator[Object]:
-        """Every object at `path`, then each as it changes, until the server ends the watch."""
+        """Yield every object at `path`, then each change, until the server ends the watch."""
         objects, version = self._list(path, {})
         yield from objects
         query = urlencode(
@@ -145,7 +149,10 @@ class Client:
             response.close()
 
     def served(self, version: str, kind: str) -> Object | None:
-        """What discovery says of a kind. One that is missing is asked for again, as it may come."""
+        """Return what discovery says of a kind.
+
+        One that is missing is asked for again, as it may come.
+        """
         if (version, kind) not in self._kinds:
             self.resources(version)
         return self._kinds.get((version, kind))
@@ -165,9 +172,8 @@ class Client:
     def collection_of(self, version: str, kind: str, namespace: str = "") -> str:
         if (served := self.served(version, kind)) is None:
             raise ApiError(f"The cluster serves no {kind} in {version}", 404, {})
-        inside = f"/namespaces/{quote(namespace, safe='')}" * bool(
-            namespace and served["namespaced"]
-        )
+        is_namespaced = namespace and served["namespaced"]
+        inside = f"/namespaces/{quote(namespace, safe='')}" if is_namespaced else ""
         return f"{_base(version)}{inside}/{served['name']}"
 
     def path_of(self, body: Object) -> str:

@@ -1,4 +1,4 @@
-"""Moving the pods off a node, within their disruption budgets."""
+"""Cordon and drain a node, within its pods' disruption budgets."""
 
 from __future__ import annotations
 
@@ -32,20 +32,20 @@ def uncordon(client: Client, node: Object) -> None:
 
 
 def mark_for_update(client: Client, node: str) -> None:
-    """So that whichever command comes next replaces it, if this one is cut short."""
+    """Annotate the Node, so that the next command replaces it if this one is interrupted."""
     if client.get(f"{NODES}/{node}"):
         client.patch(f"{NODES}/{node}", {"metadata": {"annotations": {NEEDS_UPDATE: ""}}})
 
 
-def set_shunned(client: Client, node: str, shunned: bool) -> None:
-    """Pods then prefer other nodes, and so need not move twice."""
+def set_tainted(client: Client, node: str, tainted: bool) -> None:
+    """Set or remove the taint that makes pods prefer other nodes, and so move only once."""
     found = client.get(f"{NODES}/{node}")
     taints = found["spec"].get("taints", []) if found else []
-    if found and (SCHEDULED_FOR_UPDATE in taints) != shunned:
+    if found and (SCHEDULED_FOR_UPDATE in taints) != tainted:
         others = [taint for taint in taints if taint != SCHEDULED_FOR_UPDATE]
         # The list is replaced whole, so only if nobody has changed it meanwhile.
         version = {"resourceVersion": found["metadata"]["resourceVersion"]}
-        spec = {"taints": others + [SCHEDULED_FOR_UPDATE] * shunned}
+        spec = {"taints": [*others, SCHEDULED_FOR_UPDATE] if tainted else others}
         client.patch(f"{NODES}/{node}", {"metadata": version, "spec": spec})
 
 
@@ -83,7 +83,7 @@ def drain(
     leaving: set[str] = set()
     first_listed: float | None = None
 
-    def obstacle() -> str | None:
+    def pending_reason() -> str | None:
         nonlocal first_listed
         if _cordon(client, node, found := client.get(f"{NODES}/{node}")):
             first_listed = None
@@ -102,7 +102,7 @@ def drain(
         return evict_all(client, [pod for pod in pods if pod["metadata"]["uid"] in leaving])
 
     return until(
-        obstacle,
+        pending_reason,
         goal=f"node {node} to drain",
         timeout=timeout,
         clock=clock,
@@ -113,7 +113,7 @@ def drain(
 
 
 def evict_all(client: Client, pods: Sequence[Object]) -> str | None:
-    """Why one of them is still there, if one is."""
+    """Evict the pods, and return why one of them is still there, if one is."""
     refusals = [refusal for pod in pods if (refusal := _evict(client, pod))]
     if refusals:
         return refusals[0]
@@ -169,7 +169,7 @@ def _losses(node: str, pods: Sequence[Object]) -> Iterator[str]:
 
 
 def _evict(client: Client, pod: Object) -> str | None:
-    """Why the pod may not leave yet, if it may not."""
+    """Evict the pod, and return why it may not leave yet, if it may not."""
     metadata = pod["metadata"]
     if metadata.get("deletionTimestamp"):
         return None
@@ -192,7 +192,8 @@ def _evict(client: Client, pod: Object) -> str | None:
 
 
 def _was_let_go(client: Client, pod: Object) -> bool:
-    """Whether its budget has granted an eviction that was cut short, and still holds without it.
+    """Return whether its budget has granted an interrupted eviction, and still holds without the
+    pod.
 
     For two minutes the budget then counts the pod as gone, and refuses to grant it again.
     """

@@ -1,4 +1,4 @@
-"""Reading the health of nodes and pods from their objects."""
+"""Read the health of nodes and pods from their objects."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def pod_path(pod: Object) -> str:
     return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
 
 
-def node_trouble(node: Object, booted: datetime | None = None) -> str | None:
+def node_problem(node: Object, booted: datetime | None = None) -> str | None:
     ready = condition(node, "Ready")
     if ready.get("status") != "True":
         return f"is not Ready: {ready.get('message', 'it has not reported yet')}"
@@ -34,7 +34,7 @@ def node_trouble(node: Object, booted: datetime | None = None) -> str | None:
 
 
 def is_silent(node: Object) -> bool:
-    """Whether its kubelet has stopped reporting."""
+    """Return whether its kubelet has stopped reporting."""
     return condition(node, "Ready").get("status") == "Unknown"
 
 
@@ -50,7 +50,7 @@ def has_finished(pod: Object) -> bool:
     return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
-def pod_trouble(pod: Object) -> str | None:
+def pod_problem(pod: Object) -> str | None:
     status = pod["status"]
     # A finished or departing pod is its controller's to replace; the replacement is what counts.
     if has_finished(pod) or pod["metadata"].get("deletionTimestamp"):

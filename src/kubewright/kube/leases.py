@@ -10,9 +10,9 @@ _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 
 
 def release_leases(client: Client, node: str, booted: datetime | None = None) -> None:
-    """Those that a machine held when it went, or before it `booted` again.
+    """Release the leases that a machine held when it was removed, or before it `booted` again.
 
-    Its successors would wait 15 seconds for them.
+    Its successors would otherwise wait 15 seconds for them.
     """
     for name in ("kube-controller-manager", "kube-scheduler"):
         lease = client.get(f"{_LEASES}/{name}")

@@ -1,4 +1,6 @@
-"""As many calls at once as a client has connections."""
+"""Make as many API calls at once as a client has connections."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor

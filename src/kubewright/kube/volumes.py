@@ -1,4 +1,4 @@
-"""Which of a cloud's volumes Kubernetes means to keep."""
+"""Find which of a cloud's volumes have the reclaim policy Retain."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from kubewright.kube.client import Client
 
 
 def retained_volumes(client: Client) -> dict[str, bool]:
-    """For each PersistentVolume of a CSI driver, by the cloud's id."""
+    """Return whether each PersistentVolume of a CSI driver is retained, by its volume id."""
     return {
         each["spec"]["csi"]["volumeHandle"]: each["spec"]["persistentVolumeReclaimPolicy"]
         == "Retain"

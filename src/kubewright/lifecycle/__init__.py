@@ -1,1 +1,1 @@
-"""The use cases that every front door calls: plan, apply, validate, delete and the rest."""
+"""Plan, apply, validate and delete clusters. The Python API is a thin layer over this package."""

@@ -1,4 +1,4 @@
-"""What every use case is given."""
+"""The state store, the event listener and the clock that every use case is given."""
 
 from __future__ import annotations
 

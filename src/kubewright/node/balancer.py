@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from kubewright.node.config import API_PORT
+from kubewright.node.config.machine import API_PORT
 from kubewright.node.probes import answers, rest
 
 Targets = Callable[[], Sequence[tuple[str, int]]]
@@ -21,7 +21,7 @@ def in_background(work: Callable[..., None], *arguments: object) -> None:
 
 
 class Balancer:
-    """Connects onward in the network of the thread that made it, wherever `listener` listens."""
+    """Forwards connections from `listener`, in the network namespace of the thread that made it."""
 
     def __init__(self, listener: socket.socket, targets: Targets) -> None:
         self.targets = targets

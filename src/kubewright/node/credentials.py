@@ -1,37 +1,37 @@
-"""The certificates and keys of one machine, issued by whoever holds the cluster's keyring."""
+"""Issue the certificates and keys of one machine from the cluster's keyring."""
 
 from __future__ import annotations
 
 import json
 from datetime import datetime
 
-from kubewright.node.config import ENCRYPTION_CONFIG, PKI, Facts, MachineConfig, fill
+from kubewright.node.config.machine import ENCRYPTION_CONFIG, PKI, Facts, MachineConfig, fill
 from kubewright.pki.certificates import Subject, Usage, issue
-from kubewright.pki.keyring import Authority, Keyring
+from kubewright.pki.keyring import CertificateAuthority, Keyring
 
 
 def credentials(
     config: MachineConfig, facts: Facts, keyring: Keyring, now: datetime
 ) -> dict[str, str]:
-    """File contents by path. A worker gets nothing that could sign or decrypt."""
-    files = {f"{PKI}/ca.crt": keyring.trusted(Authority.KUBERNETES)}
-    for wanted in config.certificates:
+    """Return the files' contents by path. A worker gets nothing that could sign or decrypt."""
+    files = {f"{PKI}/ca.crt": keyring.trusted(CertificateAuthority.KUBERNETES)}
+    for desired in config.certificates:
         subject = Subject(
-            fill(wanted.common_name, facts),
-            tuple(wanted.organizations),
-            tuple(Usage(usage) for usage in wanted.usages),
-            tuple(fill(name, facts) for name in wanted.names),
+            fill(desired.common_name, facts),
+            tuple(desired.organizations),
+            tuple(Usage(usage) for usage in desired.usages),
+            tuple(fill(name, facts) for name in desired.names),
         )
-        pair = issue(keyring.signer(Authority(wanted.authority)), subject, now=now)
-        files[f"{PKI}/{wanted.name}.crt"] = pair.certificate
-        files[f"{PKI}/{wanted.name}.key"] = pair.key
+        pair = issue(keyring.signer(CertificateAuthority(desired.ca)), subject, now=now)
+        files[f"{PKI}/{desired.name}.crt"] = pair.certificate
+        files[f"{PKI}/{desired.name}.key"] = pair.key
     if config.control_plane:
-        signer = keyring.signer(Authority.KUBERNETES)
+        signer = keyring.signer(CertificateAuthority.KUBERNETES)
         files |= {
             f"{PKI}/signer.crt": signer.certificate,
             f"{PKI}/signer.key": signer.key,
-            f"{PKI}/etcd/ca.crt": keyring.trusted(Authority.ETCD),
-            f"{PKI}/front-proxy-ca.crt": keyring.trusted(Authority.FRONT_PROXY),
+            f"{PKI}/etcd/ca.crt": keyring.trusted(CertificateAuthority.ETCD),
+            f"{PKI}/front-proxy-ca.crt": keyring.trusted(CertificateAuthority.FRONT_PROXY),
             f"{PKI}/sa.key": keyring.service_account_key,
             f"{PKI}/sa.pub": keyring.service_account_public_keys,
             ENCRYPTION_CONFIG: _encryption_config(keyring),

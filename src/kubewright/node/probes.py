@@ -1,4 +1,4 @@
-"""Does something answer? Asked of sockets and of the API server's health checks."""
+"""Probe sockets and HTTPS health checks."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ _LONGEST_REST = 2.0
 
 
 def answers(target: str) -> bool:
-    """`target` is `unix:PATH`, `tcp:PORT` on this machine, or an `https://HOST:PORT/PATH` check."""
+    """Return whether the target answers.
+
+    `target` is `unix:PATH`, `tcp:PORT` on this machine, or an `https://HOST:PORT/PATH` check.
+    """
     kind, _, place = target.partition(":")
     try:
         if kind == "https":
@@ -27,16 +30,16 @@ def answers(target: str) -> bool:
 
 
 def rest(busy_since: float) -> float:
-    """Seconds until the next question, given `time.thread_time()` before the last.
+    """Return the seconds until the next probe, given `time.thread_time()` before the last.
 
-    On a slow processor, asking at a fixed rate starves the very program that is waited for.
+    On a slow processor, probing at a fixed rate starves the very process that is waited for.
     """
     return min(_REST_PER_WORK * (time.thread_time() - busy_since), _LONGEST_REST)
 
 
 def _healthy(place: str) -> bool:
-    authority, _, path = place.partition("/")
-    host, _, port = authority.rpartition(":")
+    host_port, _, path = place.partition("/")
+    host, _, port = host_port.rpartition(":")
     with (
         socket.create_connection((host, int(port)), _TIMEOUT) as plain,
         _context().wrap_socket(plain) as connection,
@@ -48,7 +51,7 @@ def _healthy(place: str) -> bool:
 
 @cache
 def _context() -> ssl.SSLContext:
-    """Unverified, as a cloud's load balancer is: nothing is sent, and only the status is read."""
+    """Return a TLS context that verifies nothing, as a load balancer's health check does not."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE

@@ -1,1 +1,1 @@
-"""Authorities, certificates and kubeconfig files."""
+"""Certificate CAs (CAs), certificates and kubeconfig files."""

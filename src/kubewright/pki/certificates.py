@@ -1,4 +1,4 @@
-"""Certificate authorities and the certificates that they issue, shaped like kubeadm's."""
+"""Create CAs, and issue certificates that are shaped like kubeadm's."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from kubewright.errors import KubewrightError
 
-AUTHORITY_LIFETIME = timedelta(days=3650)
+CA_LIFETIME = timedelta(days=3650)
 CERTIFICATE_LIFETIME = timedelta(days=365)
 # A machine whose clock is a little behind must accept a certificate made just now.
 BACKDATING = timedelta(minutes=5)
-# Bound to cluster-admin. Unlike system:masters, it loses its rights when the binding is removed.
+# Bound to cluster-admin. Unlike system:masters, it loses its permissions when the binding is
+# removed.
 ADMIN_GROUP = "kubewright:admins"
 
 # X.509 stops a common name at 64 characters. Kubernetes does not, and needs `system:node:NAME`.
@@ -69,11 +70,11 @@ def expiry(certificate: str) -> datetime:
     return loaded.not_valid_after.replace(tzinfo=UTC)
 
 
-def new_authority(common_name: str, now: datetime) -> KeyPair:
+def new_ca(common_name: str, now: datetime) -> KeyPair:
     key = ec.generate_private_key(ec.SECP256R1())
     name = _distinguished_name(Subject(common_name))
     certificate = (
-        _draft(name, key, now, now + AUTHORITY_LIFETIME)
+        _draft(name, key, now, now + CA_LIFETIME)
         .issuer_name(name)
         .add_extension(_key_usage(signs_certificates=True), critical=True)
         .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
@@ -85,24 +86,24 @@ def new_authority(common_name: str, now: datetime) -> KeyPair:
 
 
 def issue(
-    authority: KeyPair,
+    ca: KeyPair,
     subject: Subject,
     *,
     now: datetime,
     lifetime: timedelta = CERTIFICATE_LIFETIME,
 ) -> KeyPair:
-    """A new key and its certificate, which ends no later than the authority does."""
-    issuer = x509.load_pem_x509_certificate(authority.certificate.encode())
-    remaining = authority.expires - now
+    """Return a new key and its certificate, which expires no later than the CA does."""
+    issuer = x509.load_pem_x509_certificate(ca.certificate.encode())
+    remaining = ca.expires - now
     if remaining <= timedelta(0):
         raise KubewrightError(
-            f"The authority {issuer.subject.rfc4514_string()} expired on "
-            f"{authority.expires:%Y-%m-%d}, so it can issue no certificate.",
+            f"The CA {issuer.subject.rfc4514_string()} expired on "
+            f"{ca.expires:%Y-%m-%d}, so it can issue no certificate.",
             fix=f"This machine's clock says {now:%Y-%m-%d}. Check that it is right.",
         )
     signing_key = cast(
         ec.EllipticCurvePrivateKey,
-        serialization.load_pem_private_key(authority.key.encode(), password=None),
+        serialization.load_pem_private_key(ca.key.encode(), password=None),
     )
     issuer_id = issuer.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value
     purposes = [purpose for usage, purpose in _PURPOSES.items() if usage in subject.usages]

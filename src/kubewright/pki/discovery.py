@@ -1,4 +1,4 @@
-"""The two documents from which others learn to verify service accounts' tokens."""
+"""Write the OIDC discovery document and key set, which verify service account tokens."""
 
 from __future__ import annotations
 

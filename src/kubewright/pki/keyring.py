@@ -1,4 +1,4 @@
-"""A cluster's secrets: its authorities, its token-signing key and its encryption key."""
+"""A cluster's secrets: its CAs, its service account key and its encryption key."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from kubewright.errors import KubewrightError
-from kubewright.pki.certificates import KeyPair, new_authority
+from kubewright.pki.certificates import KeyPair, new_ca
 
 
-class Authority(StrEnum):
+class CertificateAuthority(StrEnum):
     KUBERNETES = "kubernetes"
     ETCD = "etcd"
     FRONT_PROXY = "front-proxy"
 
     @property
     def common_name(self) -> str:
-        return self.value if self is Authority.KUBERNETES else f"{self.value}-ca"
+        return self.value if self is CertificateAuthority.KUBERNETES else f"{self.value}-ca"
 
 
 _SERVICE_ACCOUNT = "service-account"
@@ -43,7 +43,10 @@ class Key:
 
 @dataclass(frozen=True)
 class KeySet:
-    """Every key is trusted and the primary one is used, so a rotation can go in stages."""
+    """The keys for one purpose.
+
+    All are trusted and the primary one is used, so they rotate in stages.
+    """
 
     primary: str
     keys: tuple[Key, ...]
@@ -64,7 +67,7 @@ class Keyring:
 
     @classmethod
     def generate(cls, now: datetime) -> Keyring:
-        keys = {authority.value: _authority_key(authority, now) for authority in Authority}
+        keys = {ca.value: _ca_key(ca, now) for ca in CertificateAuthority}
         keys[_SERVICE_ACCOUNT] = _service_account_key()
         keys[_ENCRYPTION] = Key(_new_id(), "", base64.b64encode(secrets.token_bytes(32)).decode())
         return cls({name: KeySet(key.id, (key,)) for name, key in keys.items()})
@@ -73,7 +76,7 @@ class Keyring:
     def from_json(cls, content: bytes) -> Keyring:
         try:
             stored = json.loads(content)
-            names = (*(authority.value for authority in Authority), _SERVICE_ACCOUNT, _ENCRYPTION)
+            names = (*(ca.value for ca in CertificateAuthority), _SERVICE_ACCOUNT, _ENCRYPTION)
             return cls({name: _read_set(stored[name]) for name in names})
         except (ValueError, KeyError, TypeError):
             # The cause is dropped because a decoding error carries the text, keys included.
@@ -88,36 +91,39 @@ class Keyring:
 
     @cached_property
     def stamp(self) -> str:
-        """Machines that were given their keys under another stamp are out of date."""
+        """A digest of the keys.
+
+        Machines that were given theirs under another stamp are outdated.
+        """
         ids = {
             name: [each.primary, *(key.id for key in each.keys)] for name, each in self.sets.items()
         }
         return hashlib.sha256(json.dumps(ids, sort_keys=True).encode()).hexdigest()[:16]
 
     def trusting_new(self, now: datetime) -> Keyring:
-        """Each authority gains a successor, unless it has one."""
+        """Return the keyring with a successor for each CA that has none yet."""
 
-        def staged(authority: Authority, old: KeySet) -> KeySet:
-            return KeySet(old.primary, (*old.keys, _authority_key(authority, now))[:2])
+        def staged(ca: CertificateAuthority, old: KeySet) -> KeySet:
+            return KeySet(old.primary, (*old.keys, _ca_key(ca, now))[:2])
 
-        return self._with_authorities(staged)
+        return self._with_cas(staged)
 
     def issuing_from_new(self) -> Keyring:
-        return self._with_authorities(lambda _, old: KeySet(old.keys[-1].id, old.keys))
+        return self._with_cas(lambda _, old: KeySet(old.keys[-1].id, old.keys))
 
     def distrusting_old(self) -> Keyring:
-        return self._with_authorities(lambda _, old: KeySet(old.primary, (old.primary_first[0],)))
+        return self._with_cas(lambda _, old: KeySet(old.primary, (old.primary_first[0],)))
 
-    def _with_authorities(self, change: Callable[[Authority, KeySet], KeySet]) -> Keyring:
-        changed = {each.value: change(each, self.sets[each]) for each in Authority}
+    def _with_cas(self, change: Callable[[CertificateAuthority, KeySet], KeySet]) -> Keyring:
+        changed = {each.value: change(each, self.sets[each]) for each in CertificateAuthority}
         return Keyring({**self.sets, **changed})
 
-    def signer(self, authority: Authority) -> KeyPair:
-        key = self.sets[authority].primary_first[0]
+    def signer(self, ca: CertificateAuthority) -> KeyPair:
+        key = self.sets[ca].primary_first[0]
         return KeyPair(key.public, key.private)
 
-    def trusted(self, authority: Authority) -> str:
-        return self.sets[authority].bundle
+    def trusted(self, ca: CertificateAuthority) -> str:
+        return self.sets[ca].bundle
 
     @property
     def service_account_key(self) -> str:
@@ -129,7 +135,10 @@ class Keyring:
 
     @property
     def encryption_keys(self) -> list[tuple[str, str]]:
-        """Names and base64 secrets. The API server encrypts with the first and reads with any."""
+        """The keys' names and base64 secrets.
+
+        The API server encrypts with the first and reads with any.
+        """
         return [(key.id, key.private) for key in self.sets[_ENCRYPTION].primary_first]
 
 
@@ -144,8 +153,8 @@ def _new_id() -> str:
     return f"key-{secrets.token_hex(4)}"
 
 
-def _authority_key(authority: Authority, now: datetime) -> Key:
-    pair = new_authority(authority.common_name, now)
+def _ca_key(ca: CertificateAuthority, now: datetime) -> Key:
+    pair = new_ca(ca.common_name, now)
     return Key(_new_id(), pair.certificate, pair.key)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -38,7 +39,7 @@ class Entry:
 
     name: str
     server: str
-    authority: str = field(repr=False)
+    ca: str = field(repr=False)
     user: Mapping[str, Any] | str = field(repr=False)
     """The body of a `user`, or the name of one that the kubeconfig already has."""
 
@@ -48,7 +49,7 @@ class Entry:
 
     @property
     def cluster(self) -> dict[str, str]:
-        return {"server": self.server, "certificate-authority-data": _encode(self.authority)}
+        return {"server": self.server, "certificate-authority-data": _encode(self.ca)}
 
     @property
     def context(self) -> dict[str, str]:
@@ -76,7 +77,7 @@ def exec_user(command: str, args: Sequence[str]) -> dict[str, Any]:
 
 
 def exec_credential(pair: KeyPair | Credential) -> dict[str, Any]:
-    """What an exec plugin prints for kubectl."""
+    """Return what an exec plugin prints for kubectl."""
     status = {"clientCertificateData": pair.certificate, "clientKeyData": pair.key}
     if token := getattr(pair, "token", ""):
         status = {"token": token}
@@ -106,7 +107,7 @@ def to_yaml(entry: Entry) -> str:
 
 
 def yaml_codec() -> YAML:
-    """Reads and writes YAML, keeping comments and quotes, and folding no line."""
+    """Return a YAML reader and writer that keeps comments and quotes, and folds no line."""
     from ruamel.yaml import YAML
 
     codec = YAML()
@@ -116,7 +117,9 @@ def yaml_codec() -> YAML:
 
 
 def quoted_for_kubectl(value: Any) -> Any:
-    """kubectl reads YAML 1.1, in which a cluster named `no` would be a boolean."""
+    """Quote the strings that kubectl would misread: in its YAML 1.1, a cluster named `no` is a
+    boolean.
+    """
     from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
     if isinstance(value, Mapping):
@@ -130,3 +133,11 @@ def quoted_for_kubectl(value: Any) -> Any:
 
 def _encode(pem: str) -> str:
     return base64.b64encode(pem.encode()).decode()
+
+
+# Without -P, a directory that kubectl runs in could supply the modules that read the keys.
+PLUGIN_ARGUMENTS = ["-P", "-m", "kubewright", "credential"]
+
+
+def plugin_user(state_url: str, name: str) -> dict[str, Any]:
+    return exec_user(sys.executable, [*PLUGIN_ARGUMENTS, "--state", state_url, "--name", name])

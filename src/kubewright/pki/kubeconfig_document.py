@@ -68,15 +68,15 @@ class Document:
             self.changed = True
             return
         body: Any = item.get(kind) or {}
-        wanted = {key: value for key, value in body.items() if key not in drop} | dict(values)
-        if wanted == dict(body):
+        desired = {key: value for key, value in body.items() if key not in drop} | dict(values)
+        if desired == dict(body):
             return
         self.changed = True
         if not body or body.anchor.value or body.merge:
             # Other entries may share this body through a YAML anchor.
-            item[kind] = quoted_for_kubectl(wanted)
+            item[kind] = quoted_for_kubectl(desired)
             return
-        for key in set(body) - set(wanted):
+        for key in set(body) - set(desired):
             del body[key]
         for key, value in values.items():
             if body.get(key) != value:

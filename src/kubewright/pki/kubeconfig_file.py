@@ -1,4 +1,4 @@
-"""Adding a cluster to the user's kubeconfig files, and taking it out, by kubectl's rules."""
+"""Add a cluster to the user's kubeconfig files, and remove it, by kubectl's rules."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from kubewright.pki.kubeconfig_document import Document, Kind, target, unwritabl
 
 LOCK_WAIT = 5.0
 
-# kubectl refuses these next to the authority and the credentials that we write.
+# kubectl refuses these next to the CA and the credentials that we write.
 _OTHER_TRUST = ("certificate-authority", "insecure-skip-tls-verify")
 _CREDENTIALS = (
     "auth-provider",
@@ -43,7 +43,7 @@ def current_context(paths: Sequence[Path]) -> str | None:
 
 
 def exposing_key(paths: Sequence[Path], user: str) -> Path | None:
-    """The file that holds the user's private key, if others may read it."""
+    """Return the file that holds the user's private key, if others may read it."""
     home = _defining([Document(path) for path in paths], "user", user)
     if home and "client-key-data" in home.bodies("user")[user] and home.mode & 0o044:
         return home.path
@@ -115,7 +115,7 @@ def remove(
 
 
 def _visible(documents: Sequence[Document], kind: Kind) -> dict[str, Mapping[str, Any]]:
-    """The entries that kubectl sees: the first file to define a name wins."""
+    """Return the entries that kubectl sees: the first file to define a name wins."""
     return {name: body for each in reversed(documents) for name, body in each.bodies(kind).items()}
 
 
@@ -156,7 +156,7 @@ def _check_names_are_ours(documents: Sequence[Document], entry: Entry) -> None:
         )
 
     cluster = _visible(documents, "cluster").get(name)
-    # A new address keeps the authority, and a new authority keeps the address.
+    # A new address keeps the CA, and a new CA keeps the address.
     if cluster and all(cluster.get(key) != value for key, value in entry.cluster.items()):
         raise refuse("cluster", f"is another one, at {cluster.get('server')}")
     target = contexts.get(name, {}).get("cluster")
@@ -176,7 +176,7 @@ def _editing(
     distinct = {target(path): path for path in reversed(paths)}.values()
     with ExitStack() as locks:
         for path in sorted(distinct):
-            # A file in a folder that we cannot write to can still be read for its entries.
+            # A file in a directory that we cannot write to can still be read for its entries.
             if path == creating or (path.is_file() and os.access(path.parent, os.W_OK)):
                 locks.enter_context(_locked(path, clock))
         documents = [Document(path) for path in sorted(distinct, key=paths.index)]
@@ -188,10 +188,10 @@ def _editing(
 
 @contextmanager
 def _locked(path: Path, clock: Clock) -> Iterator[None]:
-    """kubectl's lock is a file that exists only while somebody is writing."""
+    """Hold kubectl's lock, which is a file that exists only while somebody is writing."""
     lock = path.with_name(f"{path.name}.lock")
 
-    def obstacle() -> str | None:
+    def pending_reason() -> str | None:
         try:
             lock.touch(mode=0o600, exist_ok=False)
         except FileExistsError:
@@ -200,10 +200,10 @@ def _locked(path: Path, clock: Clock) -> Iterator[None]:
 
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        wait_until(obstacle, goal=str(lock), timeout=LOCK_WAIT, clock=clock, interval=0.02)
+        wait_until(pending_reason, goal=str(lock), timeout=LOCK_WAIT, clock=clock, interval=0.02)
     except DeadlineExceeded:
         raise Conflict(
-            f"Another program is writing the kubeconfig {path}.",
+            f"Another process is writing the kubeconfig {path}.",
             fix=f"If none is running, remove {lock} and try again.",
         ) from None
     except OSError as error:

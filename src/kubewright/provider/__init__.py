@@ -1,1 +1,1 @@
-"""The Terraform and OpenTofu provider: translates their calls into the lifecycle's."""
+"""The Terraform and OpenTofu provider, which translates their calls into the Python API's."""

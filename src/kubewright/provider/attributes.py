@@ -1,4 +1,4 @@
-"""The spec's models as Terraform attributes, and their values in both directions."""
+"""Turn the spec's models into Terraform attributes, and convert values in both directions."""
 
 from __future__ import annotations
 
@@ -15,13 +15,22 @@ from pydantic.fields import FieldInfo
 
 from kubewright.provider.protocol.handlers import Key, Path
 from kubewright.provider.protocol.schema import Attribute, ListOf, MapOf, Object, Primitive, Type
-from kubewright.provider.protocol.values import Unknown
-from kubewright.spec.cluster import ClusterSpec, Containerd
+from kubewright.provider.protocol.unknown import Unknown
 from kubewright.spec.document import UNKNOWN, spell
-from kubewright.spec.group import InstanceGroupSpec, Role
-from kubewright.spec.section import Section, bare, element, fields_by_key, innermost, is_section
-from kubewright.spec.services import Helm, Patch, Service, is_path
-from kubewright.spec.ssh import SSHCredentialSpec
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.containerd import Containerd
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.roles import Role
+from kubewright.spec.model.section import (
+    Section,
+    bare,
+    element,
+    fields_by_key,
+    innermost,
+    is_section,
+)
+from kubewright.spec.model.services import Helm, Patch, Service, is_path
+from kubewright.spec.model.ssh import SSHCredentialSpec
 
 REFUSED = Attribute(Primitive.STRING, "Not available. Setting it is an error that says why.")
 
@@ -49,7 +58,7 @@ def attributes_of(model: type[Section]) -> dict[str, Attribute]:
 
 
 def to_data(shape: Any, value: Any) -> Any:
-    """Terraform's value as a manifest would have it."""
+    """Return terraform's value as a manifest would have it."""
     if isinstance(value, Unknown):
         return UNKNOWN
     if isinstance(value, Decimal):
@@ -65,7 +74,7 @@ def to_data(shape: Any, value: Any) -> Any:
 
 
 def from_data(shape: Any, data: Any) -> Any:
-    """A stored value as Terraform would have it, with a digest in place of each secret."""
+    """Return a stored value as Terraform would have it, with a digest in place of each secret."""
     if isinstance(data, float):
         return Decimal(repr(data))
     if isinstance(data, list):
@@ -88,7 +97,10 @@ def _is_secret(model: type[Section], name: str) -> bool:
 
 
 def _digests(kind: Type, secret: Any, *, paths: bool) -> Any:
-    """With `paths`, an element that names a file stays as it is."""
+    """Replace each secret by its digest.
+
+    With `paths`, an element that names a file stays as it is.
+    """
     if isinstance(kind, ListOf):
         return [_digests(kind.element, each, paths=paths) for each in secret]
     if isinstance(kind, MapOf):
@@ -100,7 +112,7 @@ def _digests(kind: Type, secret: Any, *, paths: bool) -> Any:
 
 
 def attribute_path(shape: Any, path: tuple[str | int, ...]) -> Path:
-    """A path into a manifest's section, as a path into its attributes."""
+    """Return a path into a manifest's section, as a path into its attributes."""
     if not path:
         return ()
     step, rest = path[0], path[1:]
@@ -112,7 +124,7 @@ def attribute_path(shape: Any, path: tuple[str | int, ...]) -> Path:
 
 
 def in_hcl_terms(text: str) -> str:
-    """A message about a manifest, with the names and forms that a Terraform user writes."""
+    """Return a message about a manifest, with the names and forms that a Terraform user writes."""
 
     def rename(match: re.Match[str]) -> str:
         return _names().get(match[0], match[0])
@@ -137,7 +149,7 @@ def _field_data(model: type[Section], name: str, value: Any) -> Any:
 
 @cache
 def keys(model: type[Section]) -> dict[str, str]:
-    """The manifest's name for each attribute."""
+    """Return the manifest's name for each attribute."""
     accepted = {name: key for key, (name, _) in fields_by_key(model).items()}
     return {to_snake(key): key for key in model.refused} | accepted
 

@@ -1,17 +1,15 @@
-"""Creating, updating and deleting a cluster, so that the next apply goes on after a failure."""
+"""Create, update and delete a cluster, so that the next apply continues after a failure."""
 
 from __future__ import annotations
 
+from kubewright.api.manifest import LoadedManifest
+from kubewright.api.store import Store
 from kubewright.errors import Conflict, KubewrightError
-from kubewright.lifecycle import backups
-from kubewright.lifecycle.apply import apply
-from kubewright.lifecycle.cluster import UNFINISHED_CREATE, Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.delete import delete_cluster
-from kubewright.lifecycle.plan import plan
-from kubewright.lifecycle.records import is_protected
-from kubewright.lifecycle.renderings import digests
-from kubewright.lifecycle.roll.options import RollOptions
+from kubewright.lifecycle.dispatch import desired_cluster
+from kubewright.lifecycle.options import ApplyOptions, RollOptions
+from kubewright.lifecycle.stored.records import backups_of_earlier_clusters, is_protected
+from kubewright.lifecycle.stored.renderings import digests
 from kubewright.provider import data_loss, saved_plans
 from kubewright.provider.cluster_schema import TIMEOUTS
 from kubewright.provider.connection import FACTS, as_promised, facts
@@ -24,6 +22,7 @@ from kubewright.provider.settings import Settings
 from kubewright.spec.document import Document
 from kubewright.spec.durations import parse_duration
 from kubewright.store.record import Record
+from kubewright.store.status import ClusterStatus
 
 _AFTER_CREATE = (
     "What was built stays, but is not in Terraform's state yet. The next `terraform apply` goes "
@@ -33,19 +32,22 @@ _AFTER_UPDATE = "The next apply goes on from here."
 
 
 def create(settings: Settings, call: Call, planned: Values) -> Values:
-    """A failure returns no state: Terraform would taint it, and destroy the cluster next time."""
+    """Create the cluster.
+
+    A failure returns no state: Terraform would taint it, and destroy the cluster next time.
+    """
     name, timeout = planned["name"], _timeout(planned, "create")
     context, documents = settings.context(call, timeout=timeout), to_documents(planned)
     store = context.state.cluster(name)
     record = store.find()
-    if not (record and record.pins.get(UNFINISHED_CREATE)):
+    if not (record and record.status.unfinished_create):
         check_is_new(context, name)
-        cluster = Cluster.wanted(context, name, documents)
+        cluster = desired_cluster(context, name, documents)
         # Before anything is stored, so that a machine that cannot run it leaves nothing behind.
         cluster.cloud.prepare()
-        pins = {"kubernetes": cluster.pins["kubernetes"], UNFINISHED_CREATE: "true"}
+        status = ClusterStatus({"kubernetes": cluster.status.kubernetes}, unfinished_create=True)
         with store.lock("create"):
-            record = store.create(cluster.manifest.documents(), pins)
+            record = store.create(cluster.manifest.documents(), status)
     call.advice_on_failure = _AFTER_CREATE.format(command=delete_command(context, record))
     _apply(context, planned, documents, timeout)
     return _finished(call, context, planned)
@@ -56,7 +58,7 @@ def update(settings: Settings, call: Call, prior: Values, planned: Values) -> Va
     context = settings.context(call, recorded=prior["state_store"], timeout=timeout)
     record = existing(context, prior)
     documents = to_documents(planned, record.documents)
-    saved_plans.check_drift(record.name, plan(context, record.name).changes, prior)
+    saved_plans.check_drift(record.name, Store(context).cluster(record.name).plan().changes, prior)
     saved_plans.check_store(call, record)
     call.advice_on_failure = _AFTER_UPDATE
     call.state_on_failure = _state(call, context, planned, UNFINISHED)
@@ -77,7 +79,7 @@ def destroy(call: Call, context: Context, state: Values) -> None:
     """Delete the cluster. Backups and keys that were kept from an earlier cluster stay."""
     if record := _deletable(context, state):
         keep = _keeps_backups(call, context, record)
-        delete_cluster(context, record.name, keep_backups=keep)
+        Store(context).cluster(record.name).delete(keep_backups=keep)
 
 
 def plan_deletion(call: Call, context: Context, state: Values) -> None:
@@ -85,7 +87,7 @@ def plan_deletion(call: Call, context: Context, state: Values) -> None:
     record = _deletable(context, state)
     if not record or _keeps_backups(call, context, record):
         return
-    if count := len(backups.stored(context, record.name).paths()):
+    if count := len(context.state.cluster(record.name).backups().paths()):
         call.warn(
             f"The backups of cluster {record.name} are deleted with it",
             f"It has {count}. To keep them and their keys, first run:\n"
@@ -94,7 +96,7 @@ def plan_deletion(call: Call, context: Context, state: Values) -> None:
 
 
 def _keeps_backups(call: Call, context: Context, record: Record) -> bool:
-    if not backups.of_earlier_clusters(context, record):
+    if not backups_of_earlier_clusters(context, record):
         return False
     call.warn(
         f"The backups and keys of cluster {record.name} are kept",
@@ -125,10 +127,10 @@ def _deletable(context: Context, state: Values) -> Record | None:
 
 
 def _apply(context: Context, planned: Values, documents: list[Document], timeout: float) -> None:
-    options = RollOptions(timeout=timeout, drain_timeout=timeout)
+    roll = RollOptions(timeout=timeout, drain_timeout=timeout)
+    options = ApplyOptions(allow_data_loss=data_loss.allowed(planned), roll=roll)
     with data_loss.explained(planned):
-        allowed = data_loss.allowed(planned)
-        apply(context, planned["name"], documents, options=options, allow_data_loss=allowed)
+        Store(context).apply(LoadedManifest(documents), options)
 
 
 def _state(call: Call, context: Context, planned: Values, *pending: str) -> Values:

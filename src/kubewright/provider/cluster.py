@@ -16,7 +16,8 @@ from kubewright.provider.data_loss import check_allowed_names
 from kubewright.provider.documents import INVALID, diagnostics, null_members, to_documents
 from kubewright.provider.protocol.dynamic import converted
 from kubewright.provider.protocol.handlers import Call, Diagnostic, Refused, Resource
-from kubewright.provider.protocol.values import Unknown, Values
+from kubewright.provider.protocol.unknown import Unknown
+from kubewright.provider.protocol.values import Values
 from kubewright.provider.redaction import with_redacted
 from kubewright.provider.settings import Settings
 from kubewright.provider.shapes import check_shapes
@@ -30,7 +31,10 @@ class ClusterResource(Resource):
         self._settings = settings
 
     def upgrade(self, version: int, state: Values) -> Values:
-        """Before version 2 no attribute was dynamic, so objects held a null for each unset name."""
+        """Upgrade an older state.
+
+        Before version 2 no attribute was dynamic, so objects held a null for each unset name.
+        """
         known = {name: value for name, value in state.items() if name in SCHEMA.attributes}
         return with_redacted(SPEC, converted(SCHEMA, known))
 

@@ -17,9 +17,9 @@ from kubewright.provider.protocol.schema import (
     object_in,
 )
 from kubewright.provider.redaction import REDACTED, holds_secret, redacted_attribute
-from kubewright.spec.cluster import ClusterSpec
-from kubewright.spec.group import InstanceGroupSpec
-from kubewright.spec.ssh import SSHCredentialSpec
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.ssh import SSHCredentialSpec
 
 TIMEOUTS = {"create": "30m", "update": "2h", "delete": "30m"}
 
@@ -62,7 +62,7 @@ SCHEMA = Schema(
         ),
         "manifest_path": Attribute(
             Primitive.STRING,
-            "A manifest, or a folder of them, in place of the attributes that describe a cluster.",
+            "A manifest, or a directory of them, instead of the attributes of the spec.",
         ),
         "environment": Attribute(
             Primitive.STRING, "One of the manifest's environments, usually terraform.workspace."

@@ -15,7 +15,8 @@ from kubewright.provider.protocol.handlers import (
     spell_path,
 )
 from kubewright.provider.protocol.schema import Attribute, ListOf, Object, Primitive, Schema
-from kubewright.provider.protocol.values import Unknown, Values, is_known
+from kubewright.provider.protocol.unknown import Unknown, is_known
+from kubewright.provider.protocol.values import Values
 from kubewright.provider.settings import Settings
 from kubewright.spec.durations import parse_duration
 from kubewright.spec.names import MAX_CLUSTER_NAME, name_fault
@@ -35,11 +36,11 @@ def _result(description: str, *, sensitive: bool = False) -> Attribute:
 _NAME = {"name": Attribute(Primitive.STRING, "The cluster's name.", "required")}
 _ADDRESS = {
     "host": _result("The API server's URL."),
-    "cluster_ca_certificate": _result("The authority that signs the API's certificate, as PEM."),
+    "cluster_ca_certificate": _result("The cluster's CA certificate, as PEM."),
 }
 _EXEC = {
     "api_version": _result("The version of the credential that the command prints."),
-    "command": _result("The program, which is looked up on PATH."),
+    "command": _result("The executable, which is looked up on PATH."),
     "args": Attribute(ListOf(Primitive.STRING), "Its arguments.", "computed"),
 }
 FACTS = _ADDRESS | {
@@ -55,23 +56,26 @@ UNKNOWN_FACTS: Values = dict.fromkeys(FACTS, Unknown()) | {"exec": PLUGIN | {"ar
 
 
 def facts(context: Context, record: Record, earlier: Values | None = None) -> Values:
-    """The values of FACTS. A cluster that is not built has no connection."""
-    authority = context.state.cluster(record.name).authority()
-    return _facts(context, record, record.pins.get("endpoint"), authority, earlier)
+    """Return the values of FACTS. A cluster that is not built has no connection."""
+    ca = context.state.cluster(record.name).ca_certificate()
+    return _facts(context, record, record.status.endpoint, ca, earlier)
 
 
 def found_facts(context: Context, record: Record) -> Values:
-    """Also of a cluster that generated code has built, whose address only its cloud knows."""
-    from kubewright.lifecycle.access import identify
+    """Return `facts`, with the cloud's address for a cluster that generated code has built."""
+    from kubewright.lifecycle.use_cases.access import identify
 
     if "host" in (stored := facts(context, record)):
         return stored
     identity = identify(context, record.name)
-    return _facts(context, record, identity.endpoint, identity.authority, None)
+    return _facts(context, record, identity.endpoint, identity.ca, None)
 
 
 def as_promised(call: Call, cluster: str, found: Values, planned: Values) -> Values:
-    """Terraform fails an apply that departs from its plan, as a cluster built anew would."""
+    """Return the facts with the planned values kept.
+
+    Terraform fails an apply that departs from them.
+    """
     kept = {name: planned[name] for name in found if name in planned and is_known(planned[name])}
     if not kept.items() <= found.items():
         detail = "Providers that connect to it learn of that from the next plan."
@@ -83,18 +87,18 @@ def _facts(
     context: Context,
     record: Record,
     endpoint: str | None,
-    authority: bytes | None,
+    ca: bytes | None,
     earlier: Values | None,
 ) -> Values:
     name, url = record.name, context.state.url
     values: Values = {"id": name, "name": name, "uid": record.id, "state_store": url}
-    values["resolved_kubernetes_version"] = record.pins["kubernetes"]
-    if not record.built or not authority or not endpoint:
+    values["resolved_kubernetes_version"] = record.status.kubernetes
+    if not record.applied or not ca or not endpoint:
         return values
     plugin: Values = PLUGIN | {"args": ["credential", "--state", url, "--name", name]}
     user = exec_user(plugin["command"], plugin["args"])
-    entry = Entry(name, endpoint, authority.decode(), user)
-    parts = {"host": entry.server, "cluster_ca_certificate": entry.authority, "exec": plugin}
+    entry = Entry(name, endpoint, ca.decode(), user)
+    parts = {"host": entry.server, "cluster_ca_certificate": entry.ca, "exec": plugin}
     # The text stays as it is, whichever release wrote it, for as long as it says the same.
     if earlier and parts.items() <= earlier.items():
         return values | parts | {"kubeconfig": earlier["kubeconfig"]}
@@ -125,10 +129,10 @@ class ClusterSource(_ByName):
     schema = Schema(_NAME | FACTS, "A cluster that another root module or the command line made.")
 
     def read(self, call: Call, config: Values) -> Values:
-        from kubewright.lifecycle.access import built_record
+        from kubewright.lifecycle.stored.applied import applied_record
 
         context = self._settings.context(call)
-        return found_facts(context, built_record(context, config["name"]))
+        return found_facts(context, applied_record(context, config["name"]))
 
 
 class Credentials(_ByName):
@@ -149,15 +153,17 @@ class Credentials(_ByName):
     )
 
     def read(self, call: Call, config: Values) -> Values:
-        from kubewright.lifecycle.access import administrator, built_record, not_built, short_login
+        from kubewright.lifecycle.stored.applied import applied_record, not_built
+        from kubewright.lifecycle.stored.keyring import issue_admin_certificate
+        from kubewright.lifecycle.use_cases.access import short_login
 
         context, name = self._settings.context(call), config["name"]
-        known = found_facts(context, built_record(context, name))
+        known = found_facts(context, applied_record(context, name))
         if "host" not in known:
             raise not_built(context.state.cluster(name))
         lifetime = config.get("lifetime")
         pair = (
-            administrator(context, name, parse_duration(lifetime))
+            issue_admin_certificate(context, name, parse_duration(lifetime))
             if lifetime
             else short_login(context, name)
         )

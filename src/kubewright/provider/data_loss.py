@@ -1,4 +1,4 @@
-"""The data-loss guard in Terraform's terms: the set `allow_data_loss`."""
+"""Explain a refusal to destroy data in terms of the attribute `allow_data_loss`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from kubewright.graph.data_loss import DataLossRefused, check_data_loss, unmatched_warnings
 from kubewright.graph.plan import Plan
 from kubewright.provider.protocol.handlers import Call, Diagnostic, Refused
-from kubewright.provider.protocol.values import Values, is_known
+from kubewright.provider.protocol.unknown import is_known
+from kubewright.provider.protocol.values import Values
 
 _NAME = "allow_data_loss"
 

@@ -1,4 +1,4 @@
-"""Between the resource's values and a cluster's documents."""
+"""Convert between the resource's values and a cluster's documents."""
 
 from __future__ import annotations
 
@@ -10,14 +10,15 @@ from typing import Any
 from kubewright.errors import Problem
 from kubewright.provider.attributes import attribute_path, from_data, in_hcl_terms, to_data
 from kubewright.provider.protocol.handlers import Diagnostic, Key, Path, spell_path
-from kubewright.provider.protocol.values import Unknown, Values
-from kubewright.spec.cluster import ClusterSpec
+from kubewright.provider.protocol.unknown import Unknown
+from kubewright.provider.protocol.values import Values
 from kubewright.spec.document import API_VERSION, UNKNOWN, Document
 from kubewright.spec.environments import resolve
-from kubewright.spec.group import InstanceGroupSpec
 from kubewright.spec.loader import load
-from kubewright.spec.section import Section
-from kubewright.spec.ssh import SSHCredentialSpec
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.section import Section
+from kubewright.spec.model.ssh import SSHCredentialSpec
 
 Stored = Sequence[Mapping[str, Any]]
 
@@ -30,7 +31,10 @@ _MAPS: dict[str, tuple[str, type[Section]]] = {
 
 
 def to_documents(values: Values, stored: Stored = ()) -> list[Document]:
-    """Attributes cannot set a document's labels and annotations, so it keeps the `stored` ones."""
+    """Return the documents.
+
+    Attributes cannot set their labels and annotations, so `stored` ones stay.
+    """
     if "manifest_path" in values:
         found = load([_not_standard_input(values["manifest_path"])])
         return resolve(found, values.get("environment"), option="environment")
@@ -78,7 +82,10 @@ def to_values(stored: Stored) -> Values:
 
 
 def respelled(stored: Any, written: Any, meant: Any) -> Any:
-    """`stored`, but as it was `written` wherever it is what that `meant`."""
+    """Return `stored`, but keep the user's spelling of each value that means the same.
+
+    `written` has the values as the user wrote them, and `meant` has those in normal form.
+    """
     if stored == meant:
         return written
     if all(isinstance(each, dict) for each in (stored, written, meant)):

@@ -1,15 +1,14 @@
-"""Finding the cluster that a state stands for, and what has happened to it since."""
+"""Find the cluster that a Terraform state stands for, and its drift since."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
+from kubewright.api.store import Store
 from kubewright.errors import InvalidInput, KubewrightError
 from kubewright.graph.plan import Change
-from kubewright.lifecycle.cluster import APPLYING
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.plan import plan
-from kubewright.lifecycle.renderings import digests
+from kubewright.lifecycle.stored.renderings import digests
 from kubewright.provider import saved_plans
 from kubewright.provider.cluster_schema import SPEC
 from kubewright.provider.connection import facts
@@ -31,7 +30,10 @@ UNFINISHED = "finish the apply that failed"
 
 
 def own_record(context: Context, state: Values) -> Record | None:
-    """None if the cluster is gone, even if another has taken its name."""
+    """Return the record of the state's cluster.
+
+    It is None if it is gone, even if another has its name.
+    """
     name = state["name"]
     record = context.state.cluster(name).find()
     if record and record.id == state.get("uid", record.id):
@@ -41,8 +43,8 @@ def own_record(context: Context, state: Values) -> Record | None:
         raise KubewrightError(
             f"Cluster {name} is in another state store. It was recorded in "
             f"{state['state_store']}, but the provider now uses {context.state.url}.",
-            fix="Set the provider's state_store to the first, or copy the cluster's folder to the "
-            "second. If the cluster is really gone, forget it with `terraform state rm`.",
+            fix="Set the provider's state_store to the first, or copy the cluster's directory to "
+            "the second. If the cluster is really gone, forget it with `terraform state rm`.",
         )
     return None
 
@@ -61,7 +63,7 @@ def refreshed(settings: Settings, call: Call, state: Values) -> Values | None:
         values["manifest_digest"] = digest(record.documents)
     else:
         values |= _spec(state, record)
-    unfinished = record.pins.get(APPLYING) or UNFINISHED in state.get("pending_changes", ())
+    unfinished = record.status.applying or UNFINISHED in state.get("pending_changes", ())
     pending = [UNFINISHED] if unfinished else []
     pending += [change.heading for change in observed_changes(call, context, record)]
     return values | facts(context, record, state) | {"pending_changes": pending}
@@ -71,14 +73,14 @@ def _spec(state: Values, record: Record) -> Values:
     stored = to_values(record.documents)
     # An import starts with no attributes, and so with no spelling to keep.
     with suppress(InvalidInput):
-        meant = build(to_documents(state), pinned_version=record.pins["kubernetes"]).documents()
+        meant = build(to_documents(state), pinned_version=record.status.kubernetes).documents()
         written = {name: state[name] for name in SPEC if name in state}
         stored = respelled(stored, written, to_values(meant))
     return stored
 
 
 def observed_changes(call: Call, context: Context, record: Record) -> tuple[Change, ...]:
-    found = plan(context, record.name)
+    found = Store(context).cluster(record.name).plan()
     if found.unobserved:
         call.warn(
             f"Part of cluster {record.name} could not be compared",

@@ -1,16 +1,16 @@
-"""The file that Terraform takes for the provider: a shim that runs `kubewright` from PATH."""
+"""Install the provider's executable: a shim that runs `kubewright` from PATH."""
 
 from __future__ import annotations
 
 import platform
 from pathlib import Path
 
-from kubewright import __version__
 from kubewright.files import write_atomically
 from kubewright.provider.kops.names import EARLIER, LATEST
+from kubewright.version import __version__
 
 NAMESPACE = "terraform.local/kubewright"
-DEFAULT_FOLDER = Path("~/.terraform.d/plugins")
+DEFAULT_DIRECTORY = Path("~/.terraform.d/plugins")
 RELEASES = (("kubewright", __version__), ("kops", LATEST), ("kops", EARLIER))
 
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -23,11 +23,11 @@ exec kubewright provider serve {name} {version}
 
 
 def install(mirror: Path) -> list[tuple[str, str]]:
-    """Returns each provider's source address and version."""
+    """Install the shims, and return each provider's source address and version."""
     machine = platform.machine()
     target = f"{platform.system().lower()}_{_GO_ARCHITECTURES.get(machine, machine)}"
     for name, version in RELEASES:
-        folder = mirror / NAMESPACE / name / version / target
+        directory = mirror / NAMESPACE / name / version / target
         shim = _SHIM.format(name=name, version=version).encode()
-        write_atomically(folder / f"terraform-provider-{name}_v{version}", shim, 0o755)
+        write_atomically(directory / f"terraform-provider-{name}_v{version}", shim, 0o755)
     return [(f"{NAMESPACE}/{name}", version) for name, version in RELEASES]

@@ -9,18 +9,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubewright import __version__
-from kubewright.folders import cache_folder
+from kubewright.directories import cache_directory
 from kubewright.provider.install import RELEASES
 from kubewright.provider.protocol.memory import Answer, remembering
 from kubewright.provider.protocol.server import serve, started_by_terraform
+from kubewright.version import __version__
 
 if TYPE_CHECKING:
     from kubewright.provider.protocol.service import Service
 
 
 def serve_provider(name: str, version: str) -> int:
-    """`name` and `version` are those of the shim that Terraform ran."""
+    """Serve the provider. `name` and `version` are those of the shim that Terraform ran."""
     if not started_by_terraform():
         sys.stderr.write("Terraform runs this command. Use `kubewright provider install`.\n")
         return 1
@@ -32,18 +32,18 @@ def serve_provider(name: str, version: str) -> int:
             f"`terraform init -upgrade`, or install Kubewright {version}.\n"
         )
         return 1
-    program = _Program(name, version)
-    serve(program.answer, program.stopping, _folder() / "socket.pem")
+    process = _Process(name, version)
+    serve(process.answer, process.stopping, _directory() / "socket.pem")
     # Terraform waits for this process, which has nothing left that tidying up would save.
     os._exit(0)
 
 
-def _folder() -> Path:
-    return cache_folder() / "provider"
+def _directory() -> Path:
+    return cache_directory() / "provider"
 
 
-class _Program:
-    """Loads no more of itself than the calls that arrive need."""
+class _Process:
+    """The provider's process, which imports no more than the calls that arrive need."""
 
     def __init__(self, name: str, version: str) -> None:
         self._name, self._version = name, version
@@ -67,7 +67,7 @@ class _Program:
         sources = [file for part in ("provider", "spec") for file in (package / part).rglob("*.py")]
         times = [file.stat().st_ctime_ns for file in sorted(sources)]
         code = f"{self._name} {self._version} {__version__} {package} {times}"
-        return remembering(self._work_out, _folder(), code)
+        return remembering(self._work_out, _directory(), code)
 
     @cached_property
     def _service(self) -> Service:

@@ -9,25 +9,32 @@ from typing import Any
 
 from kubewright.errors import InvalidInput, NotFound
 from kubewright.graph.plan import Disruption, Plan
-from kubewright.lifecycle import backups
-from kubewright.lifecycle.cluster import UNFINISHED_CREATE, Cluster
+from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.launch_checks import check_launches
-from kubewright.lifecycle.plan import plan_cluster
-from kubewright.lifecycle.records import checked, stored_manifest, version
+from kubewright.lifecycle.dispatch import desired_cluster, engine_of, resolved_cluster
+from kubewright.lifecycle.options import ApplyOptions
+from kubewright.lifecycle.stored.records import (
+    backups_of_earlier_clusters,
+    checked,
+    stored_manifest,
+    version,
+)
+from kubewright.lifecycle.use_cases.plan import plan_cluster
 from kubewright.provider import data_loss, saved_plans
 from kubewright.provider.cluster_schema import SPEC
 from kubewright.provider.connection import FACTS, UNKNOWN_FACTS, facts
 from kubewright.provider.documents import diagnostics, digest, services_digest, to_documents
 from kubewright.provider.drift import own_record
 from kubewright.provider.protocol.handlers import Call, Diagnostic, Refused
-from kubewright.provider.protocol.values import Unknown, Values, is_known
+from kubewright.provider.protocol.unknown import Unknown, is_known
+from kubewright.provider.protocol.values import Values
 from kubewright.provider.redaction import REDACTED, with_redacted
 from kubewright.provider.settings import Settings
+from kubewright.registry import has_feature
+from kubewright.registry.features import Feature
 from kubewright.spec.document import Document
 from kubewright.spec.manifest import Manifest, build, check_known
-from kubewright.spec.startup import startup_problems
-from kubewright.spec.versions import MANAGED
+from kubewright.spec.validation.startup import startup_problems
 from kubewright.store.record import Record
 from kubewright.store.state import open_state
 
@@ -48,23 +55,22 @@ def creation(settings: Settings, call: Call, config: Values) -> Values:
         return planned
     name = build(documents).name
     record = settings.find(call, name) if is_known(config.get("name")) else None
-    unfinished = record if record and record.pins.get(UNFINISHED_CREATE) else None
+    unfinished = record if record and record.status.unfinished_create else None
     if unfinished:
         _warn_of_unfinished_create(settings.context(call), call, unfinished)
     elif record:
-        warn_of_namesake(settings, call, name)
+        warn_of_name_conflict(settings, call, name)
     manifest = checked(documents, unfinished)
     planned = _settled(call, planned, config, manifest)
     if not is_known(config):
         return planned
-    if not record and manifest.cluster.cloud_provider not in MANAGED:
+    if not record and has_feature(manifest.cluster.cloud_provider, Feature.SELF_MANAGED):
         planned["resolved_kubernetes_version"] = version(manifest, None)
     if manifest.cluster.services or unfinished:
         context = settings.context(call) if settings.store else Context(open_state())
-        store = context.state.cluster(name)
-        cluster = Cluster.of(context, store, unfinished, manifest).rendering()
+        cluster = resolved_cluster(context, unfinished, manifest).rendering()
         planned = _with_services(planned, cluster)
-        if unfinished and unfinished.built:
+        if unfinished and unfinished.applied:
             _preview(call, cluster, config)
     saved_plans.check_files(call, name, config, planned)
     return planned
@@ -81,13 +87,16 @@ def _warn_of_unfinished_create(context: Context, call: Call, record: Record) -> 
 def delete_command(context: Context, record: Record) -> str:
     """Return the command that deletes a cluster which is not in Terraform's state."""
     words = ["kubewright", "delete", "cluster", record.name, "--state", context.state.url, "--yes"]
-    if backups.of_earlier_clusters(context, record):
+    if backups_of_earlier_clusters(context, record):
         words.append("--keep-backups")
     return shlex.join(words)
 
 
-def warn_of_namesake(settings: Settings, call: Call, name: str) -> None:
-    """No error: when Terraform replaces a cluster, it asks for the plan of a creation."""
+def warn_of_name_conflict(settings: Settings, call: Call, name: str) -> None:
+    """Warn that the cluster exists.
+
+    It is no error, since a replacement is planned as a creation.
+    """
     if settings.find(call, name):
         call.warn(
             f"Cluster {name} already exists",
@@ -98,7 +107,10 @@ def warn_of_namesake(settings: Settings, call: Call, name: str) -> None:
 
 
 def update(settings: Settings, call: Call, prior: Values, config: Values) -> Values:
-    """The connection stays known: with an unknown one, other providers lose what they made."""
+    """Plan an update.
+
+    The connection stays known, or other providers would lose track of their objects.
+    """
     context = settings.context(call, recorded=prior["state_store"])
     record = existing(context, prior)
     saved_plans.check_store(call, record)
@@ -111,7 +123,7 @@ def update(settings: Settings, call: Call, prior: Values, config: Values) -> Val
 
 
 def _is_respelling(prior: Values, planned: Values, record: Record) -> bool:
-    """Whether the plan differs from the state only in how it writes the stored spec.
+    """Return whether the plan differs from the state only in how it writes the stored spec.
 
     That happens after an import or an upgrade, where the state cannot know the types in the HCL.
     """
@@ -122,9 +134,7 @@ def _is_respelling(prior: Values, planned: Values, record: Record) -> bool:
     if planned == prior:
         return True
     documents = to_documents(planned, record.documents)
-    return (
-        build(documents, pinned_version=record.pins["kubernetes"]).documents() == record.documents
-    )
+    return build(documents, pinned_version=record.status.kubernetes).documents() == record.documents
 
 
 def _update(call: Call, context: Context, record: Record, prior: Values, config: Values) -> Values:
@@ -138,7 +148,7 @@ def _update(call: Call, context: Context, record: Record, prior: Values, config:
         call.warn(f"The effect on cluster {record.name} is not known yet", detail)
         return planned
     _check_name(documents, record)
-    cluster = Cluster.wanted(context, record.name, documents)
+    cluster = desired_cluster(context, record.name, documents)
     planned = _settled(call, planned, config, cluster.manifest)
     if not is_known(config):
         detail = "What is known only after apply may replace more machines than this plan says."
@@ -148,7 +158,11 @@ def _update(call: Call, context: Context, record: Record, prior: Values, config:
         planned = _with_services(planned, cluster) | _moved(call, context, cluster, record, prior)
     rendered_anew = planned.get("services_digest") != prior.get("services_digest")
     edited = rendered_anew or cluster.manifest.documents() != record.documents
-    if cluster.is_managed and planned != prior and not _is_respelling(prior, planned, record):
+    if (
+        _cloud_chooses_version(record)
+        and planned != prior
+        and not _is_respelling(prior, planned, record)
+    ):
         planned["resolved_kubernetes_version"] = Unknown()
     if edited or prior.get("pending_changes"):
         if cluster.rendered is None:
@@ -162,8 +176,14 @@ def _update(call: Call, context: Context, record: Record, prior: Values, config:
     return planned
 
 
+def _cloud_chooses_version(record: Record) -> bool:
+    """Return whether the version and the address are known only once the cloud has acted."""
+    return has_feature(record.cloud, Feature.MANAGED)
+
+
 def _preview(call: Call, cluster: Cluster, config: Values) -> None:
-    check_launches(cluster, plan := plan_cluster(cluster))
+    plan = plan_cluster(cluster, ApplyOptions())
+    engine_of(cluster).check_plan(plan)
     data_loss.check_plan(call, plan, config)
     warn_of(call, plan, by_manifest="manifest_path" in config)
 
@@ -189,8 +209,11 @@ def _with_services(planned: Values, cluster: Cluster) -> Values:
 
 
 def _documents(config: Values, prior: Values, record: Record | None) -> list[Document] | None:
-    """With each unknown value as it was before. None if that makes no valid cluster."""
-    stored, pinned = (record.documents, record.pins["kubernetes"]) if record else ((), None)
+    """Return the documents with each unknown value as it was before.
+
+    It is None if they are not valid.
+    """
+    stored, pinned = (record.documents, record.status.kubernetes) if record else ((), None)
     if not is_known([config.get("manifest_path"), config.get("environment")]):
         return None
     if is_known(config) or "manifest_path" in config:
@@ -233,7 +256,7 @@ def _settled(call: Call, planned: Values, config: Values, manifest: Manifest) ->
 
 
 def _check_name(documents: list[Document], record: Record) -> None:
-    manifest = build(documents, pinned_version=record.pins["kubernetes"])
+    manifest = build(documents, pinned_version=record.status.kubernetes)
     if manifest.name != record.name:
         message = f"cannot change from {record.name} to {manifest.name}: that needs a new cluster"
         fix = f"Set it back to {record.name}, or add another resource."
@@ -241,9 +264,11 @@ def _check_name(documents: list[Document], record: Record) -> None:
 
 
 def _moved(call: Call, context: Context, cluster: Cluster, record: Record, prior: Values) -> Values:
-    """The facts as they will be after the apply."""
+    """Return the facts as they will be after the apply."""
     after = facts(
-        context, record if cluster.is_managed else replace(record, pins=dict(cluster.pins)), prior
+        context,
+        record if _cloud_chooses_version(record) else replace(record, status=cluster.status),
+        prior,
     )
     if "host" in prior and "host" in after and after["host"] != prior["host"]:
         call.warn(

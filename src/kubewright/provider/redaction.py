@@ -20,9 +20,10 @@ from kubewright.provider.protocol.schema import (
     Type,
     object_in,
 )
-from kubewright.provider.protocol.values import Unknown, Values
-from kubewright.spec.services import is_path
-from kubewright.spec.values import HIDDEN, without_logins
+from kubewright.provider.protocol.unknown import Unknown
+from kubewright.provider.protocol.values import Values
+from kubewright.redaction import HIDDEN, without_logins
+from kubewright.spec.model.services import is_path
 
 REDACTED = "redacted"
 _URLS = {name for _, name in URLS_WITH_LOGINS}
@@ -97,5 +98,5 @@ def _redacted_member(name: str, attribute: Attribute, value: Any) -> Any:
 
 
 def _names_files(source: Any) -> bool:
-    """A SHA-256 reads like a path, but stands for an inline object that Terraform did not write."""
+    """Return whether this is a path. A SHA-256 reads like one, but stands for an inline object."""
     return is_path(source) and not re.fullmatch("[0-9a-f]{64}", source)

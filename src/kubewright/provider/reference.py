@@ -1,4 +1,4 @@
-"""The provider's schema as Markdown."""
+"""Write the provider's schema as Markdown."""
 
 from __future__ import annotations
 
@@ -47,7 +47,8 @@ def _tables(kind: Object, prefix: str, headings: _Headings) -> Iterator[str]:
         if nested and nested.attributes and id(nested.attributes) not in headings:
             headings[id(nested.attributes)] = prefix + name
             inner[prefix + name] = nested
-        use = attribute.use + ", sensitive" * attribute.sensitive + ", a block" * attribute.block
+        use = attribute.use + (", sensitive" if attribute.sensitive else "")
+        use += ", a block" if attribute.block else ""
         description = attribute.description.replace("<", "&lt;").replace("*", r"\*")
         yield f"| `{name}` | {_type_name(attribute.type, headings)} | {use} | {description} |"
     for path, nested in inner.items():

@@ -14,16 +14,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from kubewright.directories import cache_directory
 from kubewright.errors import Conflict
-from kubewright.folders import cache_folder
 from kubewright.graph.plan import Change, Disruption
-from kubewright.lifecycle.records import NEXT
-from kubewright.lifecycle.renderings import PIN
 from kubewright.provider.documents import digest
 from kubewright.provider.protocol.handlers import Call
 from kubewright.provider.protocol.memory import Slot
-from kubewright.provider.protocol.values import Values, is_known
+from kubewright.provider.protocol.unknown import is_known
+from kubewright.provider.protocol.values import Values
 from kubewright.store.record import Record
+from kubewright.store.status import ClusterStatus
 
 _STORE, _REFRESH = "store", "refresh"
 _THIS_PROCESS = os.urandom(16).hex()
@@ -33,8 +33,11 @@ _PLAN_AGAIN = "Run `terraform plan` again, without -refresh=false, and apply the
 
 def spec_of(record: Record) -> list[Any]:
     """Return all that a record asks for: the documents, the renderings and any chosen upgrade."""
-    pins = {name: value for name, value in record.pins.items() if name.startswith((PIN, NEXT))}
-    return [*record.documents, pins]
+    status = record.status
+    asked = ClusterStatus(
+        pending_versions=status.pending_versions, service_digests=status.service_digests
+    )
+    return [*record.documents, asked.encode()]
 
 
 def note_store(call: Call, stored: list[Any]) -> None:
@@ -84,7 +87,7 @@ def check_drift(cluster: str, changes: Iterable[Change], prior: Values) -> None:
 
 
 def _covers(heading: str, change: Change) -> bool:
-    """Whether a heading showed this change, or the same for these machines and more."""
+    """Return whether a heading showed this change, or the same for these machines and more."""
     if change.kind != "Machines" or heading.split(" (")[0] != change.heading.split(" (")[0]:
         return heading == change.heading
 
@@ -112,12 +115,15 @@ def check_files(call: Call, cluster: str, config: Values, planned: Values) -> No
 
 
 def had_unknowns(call: Call, cluster: str) -> bool:
-    """Whether a plan is being applied that was made while some values were unknown."""
+    """Return whether a plan is being applied that was made while some values were unknown."""
     return bool(_saved_plan(call, cluster).get("unknowns"))
 
 
 def _warn_of_edited_files(call: Call, cluster: str, config: Values, now: Values) -> None:
-    """With no refresh, as for a create, a new plan cannot be told from the apply of a saved one."""
+    """Warn that files have changed.
+
+    With no refresh, as for a create, a new plan cannot be told from the apply of a saved one.
+    """
     slot, written = _slot(Path.cwd(), cluster), digest([{"config": repr(config)}])
     last = json.loads(slot.read() or "{}")
     if last.get("config") == written and (changed := _changed(last["files"], now)):
@@ -142,4 +148,4 @@ def _changed(before: Values, now: Values) -> str:
 
 
 def _slot(origin: object, cluster: str) -> Slot:
-    return Slot(cache_folder() / "provider/plans", f"{origin}\0{cluster}".encode())
+    return Slot(cache_directory() / "provider/plans", f"{origin}\0{cluster}".encode())

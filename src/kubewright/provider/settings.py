@@ -1,4 +1,4 @@
-"""From the provider block and one of Terraform's calls to the lifecycle's context."""
+"""Build the lifecycle's context from the provider block and one of Terraform's calls."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 STATE_STORE = Attribute(
     Primitive.STRING,
     "Where clusters are recorded: file://, s3://, gs:// or az://. If unset, KUBEWRIGHT_STATE, "
-    "then KOPS_STATE_STORE, then a folder of your own, as for the command line.",
+    "then KOPS_STATE_STORE, then a directory of your own, as for the command line.",
 )
 
 
@@ -35,7 +35,10 @@ class Settings:
     """What is not known, in that case."""
 
     def context(self, call: Call, *, recorded: str = "", timeout: float = math.inf) -> Context:
-        """`recorded` is the store that a resource's state names, for when ours is not known."""
+        """Return a context.
+
+        `recorded` is the store that a resource's state names, for when ours is not known.
+        """
         from kubewright.lifecycle.context import Context
         from kubewright.store.state import open_state
 
@@ -48,7 +51,9 @@ class Settings:
         return Context(open_state(self.store or recorded), watch.hear, watch)
 
     def find(self, call: Call, name: str) -> Record | None:
-        """For a plan, which may be the one that makes the store's bucket."""
+        """Return a cluster's record, or None, even if this very plan is to create the store's
+        bucket.
+        """
         with suppress(NoBucket):
             return self.context(call).state.cluster(name).find() if self.store else None
         return None

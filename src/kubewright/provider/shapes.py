@@ -11,8 +11,9 @@ from kubewright.provider.attributes import REFUSED
 from kubewright.provider.documents import INVALID
 from kubewright.provider.protocol.handlers import Diagnostic, Key, Path, spell_path
 from kubewright.provider.protocol.schema import ListOf, MapOf, Object, Primitive, Type
-from kubewright.provider.protocol.values import Unknown, Values
-from kubewright.spec.values import nearest
+from kubewright.provider.protocol.unknown import Unknown
+from kubewright.provider.protocol.values import Values
+from kubewright.spec.model.values import nearest
 
 _MOST_NAMES_LISTED = 12
 _NOUNS = {
@@ -46,8 +47,8 @@ def _checked(kind: Type, value: Any, path: Path, errors: list[Diagnostic]) -> An
             return [_checked(element, one, (*path, i), errors) for i, one in enumerate(value)]
         case Primitive(), _ if _NOUNS[type(value)] == f"a {kind}":
             return value
-    wanted, fix = _expectation(kind, value)
-    errors.append(_error(path, f"must be {wanted}, not {_NOUNS[type(value)]}", fix))
+    desired, fix = _expectation(kind, value)
+    errors.append(_error(path, f"must be {desired}, not {_NOUNS[type(value)]}", fix))
     return Unknown()
 
 

@@ -1,1 +1,1 @@
-"""What runs on a cluster: sets of Kubernetes objects, compared and applied."""
+"""Plan, apply and prune the entries of `spec.services`: manifests, kustomizations and charts."""

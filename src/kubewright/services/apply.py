@@ -1,48 +1,52 @@
-"""Applies the services, each as soon as those it depends on are ready, and then prunes."""
+"""Apply the services, each as soon as those it depends on are ready, and then prune."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from kubewright.applier.live_objects import LiveObjects
+from kubewright.applier.owner import ADD_ONS
 from kubewright.clock import Task
-from kubewright.errors import KubewrightError
+from kubewright.errors import Invalid, KubewrightError
 from kubewright.events import step
 from kubewright.kube.client import Client, Object
-from kubewright.services.delivery import Delivery
 from kubewright.services.departures import departures, label
 from kubewright.services.pruning import prune
-from kubewright.services.release_delivery import ReleaseDelivery
-from kubewright.services.rendering import ADD_ONS, Unit
+from kubewright.services.release_applier import ReleaseApplier
+from kubewright.services.rendering import RenderedService
 from kubewright.services.run import Run
-from kubewright.services.site import Site
-from kubewright.services.survey import Survey
+from kubewright.services.service_applier import ServiceApplier
+from kubewright.services.service_set import ServiceSet
 from kubewright.services.uninstall import make_room
 from kubewright.spec.durations import parse_duration
-from kubewright.spec.values import Invalid
 from kubewright.tasks import together
 
 _MOST_NAMED = 10
 
 
-def apply_add_ons(site: Site, client: Client, timeout: float) -> Task:
-    """With no wait for their pods, which may have no node yet."""
-    unit = _add_ons(site)
-    if not unit.objects:
+def apply_add_ons(service_set: ServiceSet, client: Client, timeout: float) -> Task:
+    """Apply the add-ons without waiting for their pods, which may have no node yet."""
+    service = _add_ons(service_set)
+    if not service.objects:
         return
-    with step(site.helm.listener, "Applying add-ons") as report:
-        delivery = Delivery(site, Survey(client), unit, timeout, report)
-        yield from delivery.wait("the API", lambda: delivery.survey.record_kinds(unit.objects))
-        yield from delivery.apply_objects(unit.objects)
+    with step(service_set.helm.listener, "Applying add-ons") as report:
+        applier = ServiceApplier.of(service_set, LiveObjects(client), service, timeout, report)
+        yield from applier.wait(
+            "the API", lambda: applier.live_objects.record_kinds(service.objects)
+        )
+        yield from applier.apply_objects(service.objects)
 
 
 def apply_services(
-    site: Site, client: Client, timeout: float, check_lock: Callable[[], None]
+    service_set: ServiceSet, client: Client, timeout: float, check_lock: Callable[[], None]
 ) -> Task:
-    common = Delivery(site, Survey(client), _add_ons(site), timeout, lambda reason: None)
-    run = yield from common.ask(lambda: _begin(site, client))
+    common = ServiceApplier.of(
+        service_set, LiveObjects(client), _add_ons(service_set), timeout, lambda reason: None
+    )
+    run = yield from common.ask(lambda: _begin(service_set, client))
     services = _Services(run, check_lock)
-    users = [unit for unit in site.units if unit.name != ADD_ONS]
-    yield from together(map(services.apply, users), site.helm.clock)
+    users = [service for service in service_set.services if service.name != ADD_ONS]
+    yield from together(map(services.apply, users), service_set.helm.clock)
     if services.failures:
         raise KubewrightError(
             "\n".join(services.failures[name] for name in sorted(services.failures)),
@@ -53,19 +57,21 @@ def apply_services(
     yield from prune(run, common)
 
 
-def _add_ons(site: Site) -> Unit:
-    (unit,) = (each for each in site.units if each.name == ADD_ONS)
-    return unit
+def _add_ons(service_set: ServiceSet) -> RenderedService:
+    (service,) = (each for each in service_set.services if each.name == ADD_ONS)
+    return service
 
 
-def _begin(site: Site, client: Client) -> Run:
-    run = Run(site, client)
-    run.survey.record_kinds(site.objects)
-    run.ledger.record_timeouts([unit for unit in site.units if unit.name != ADD_ONS])
+def _begin(service_set: ServiceSet, client: Client) -> Run:
+    run = Run(service_set, client)
+    run.live_objects.record_kinds(service_set.objects)
+    run.ledger.record_timeouts(
+        [service for service in service_set.services if service.name != ADD_ONS]
+    )
     run.jobs.remove_placeholders()
     # First of all, so that a service can take an object before the release that has it is reached.
     for release in run.desired.managed_releases:
-        label(run.survey, departures(run.survey, run.desired, release).moving, release)
+        label(run.live_objects, departures(run.live_objects, run.desired, release).moving, release)
     return run
 
 
@@ -84,30 +90,36 @@ class _Services:
         self._run, self._check_lock = run, check_lock
         self._ended: set[str] = set()
 
-    def apply(self, unit: Unit) -> Task:
+    def apply(self, service: RenderedService) -> Task:
         run = self._run
-        while not self._ended.issuperset(unit.spec.depends_on):
+        while not self._ended.issuperset(service.spec.depends_on):
             yield 0.05
         self._check_lock()
-        if failed := sorted(self.failures.keys() & unit.spec.depends_on):
-            self.failures[unit.name] = f"Service {unit.name} was skipped: it needs {failed[0]}."
+        if failed := sorted(self.failures.keys() & service.spec.depends_on):
+            self.failures[service.name] = (
+                f"Service {service.name} was skipped: it needs {failed[0]}."
+            )
         else:
             try:
-                with step(run.site.helm.listener, f"Applying service {unit.name}") as report:
-                    timeout = parse_duration(unit.spec.timeout).total_seconds()
-                    delivery = Delivery(run.site, run.survey, unit, timeout, report, run)
-                    yield from self._deliver(delivery)
+                with step(
+                    run.service_set.helm.listener, f"Applying service {service.name}"
+                ) as report:
+                    timeout = parse_duration(service.spec.timeout).total_seconds()
+                    applier = ServiceApplier.of(
+                        run.service_set, run.live_objects, service, timeout, report, run
+                    )
+                    yield from self._deliver(applier)
             except (KubewrightError, Invalid) as error:
-                self.failures[unit.name] = f"Service {unit.name} failed. {error.message}"
-        self._ended.add(unit.name)
+                self.failures[service.name] = f"Service {service.name} failed. {error.message}"
+        self._ended.add(service.name)
 
-    def _deliver(self, delivery: Delivery) -> Task:
-        run, unit = self._run, delivery.unit
-        yield from delivery.make_namespaces()
-        if unit.spec.helm:
-            bodies: Sequence[Object] = yield from ReleaseDelivery(run, delivery).deliver()
+    def _deliver(self, applier: ServiceApplier) -> Task:
+        run, service = self._run, applier.service
+        yield from applier.make_namespaces()
+        if service.spec.helm:
+            bodies: Sequence[Object] = yield from ReleaseApplier(run, applier).deliver()
         else:
-            bodies = run.site.objects_of(unit)
-            yield from make_room(run, delivery, bodies)
-            yield from delivery.apply_objects(bodies)
-        yield from delivery.await_workloads(bodies)
+            bodies = run.service_set.objects_of(service)
+            yield from make_room(run, applier, bodies)
+            yield from applier.apply_objects(bodies)
+        yield from applier.await_workloads(bodies)

@@ -9,7 +9,7 @@ import tarfile
 from collections.abc import Iterator, Mapping
 
 Files = Mapping[str, bytes]
-"""A chart's files, by their paths below its folder."""
+"""A chart's files, by their paths below its directory."""
 
 _IN_ANY_CHART = r"[^/]+/(charts/[^/]+/)*"
 _CRD = re.compile(_IN_ANY_CHART + "crds/")

@@ -1,6 +1,6 @@
-"""Packages a local chart with the dependencies that its charts/ folder lacks.
+"""Package a local chart with the dependencies that its charts/ directory lacks.
 
-`helm dependency build` would write to the user's folder, fetch what is vendored anew, and refuse
+`helm dependency build` would write to the user's directory, fetch what is vendored anew, and refuse
 a locked repository that was never added to Helm.
 """
 
@@ -29,29 +29,29 @@ class _Dependency:
 
 
 def packaged(
-    helm: Helm, folder: Path, stored: Callable[[], Files], parents: tuple[Path, ...] = ()
+    helm: Helm, directory: Path, stored: Callable[[], Files], parents: tuple[Path, ...] = ()
 ) -> bytes:
     """Package the chart. A dependency of the `stored` chart is kept while its entries are."""
     try:
-        return helm.package(folder)
+        return helm.package(directory)
     except DependenciesMissing as missing:
         names = missing.names
-    folder, before = folder.resolve(), stored()
-    if folder in parents:
-        raise HelmFailed(f"{folder} depends on itself", fix="Remove that dependency.")
-    metadata = [folder / name for name in (*_DECLARED, *_LOCKED)]
+    directory, before = directory.resolve(), stored()
+    if directory in parents:
+        raise HelmFailed(f"{directory} depends on itself", fix="Remove that dependency.")
+    metadata = [directory / name for name in (*_DECLARED, *_LOCKED)]
     files = {file.name: file.read_bytes() for file in metadata if file.is_file()}
 
     def obtain(name: str) -> Files:
-        wanted, locked = _entries(files, _DECLARED, name), _entries(files, _LOCKED, name)
+        desired, locked = _entries(files, _DECLARED, name), _entries(files, _LOCKED, name)
         kept = _below(before, f"charts/{name}/")
         entries_before = _entries(before, _DECLARED, name), _entries(before, _LOCKED, name)
         found = []
-        for each in wanted:
+        for each in desired:
             if each.repository.startswith("file://"):
-                source = folder / each.repository.removeprefix("file://")
-                found.append(files_of(packaged(helm, source, lambda: kept, (*parents, folder))))
-            elif kept and entries_before == (wanted, locked):
+                source = directory / each.repository.removeprefix("file://")
+                found.append(files_of(packaged(helm, source, lambda: kept, (*parents, directory))))
+            elif kept and entries_before == (desired, locked):
                 found.append(kept)
             else:
                 found.append(_pulled(helm, each, locked))
@@ -63,19 +63,19 @@ def packaged(
         return found[0]
 
     with tempfile.TemporaryDirectory() as scratch:
-        charts = _linked(folder, Path(scratch))
+        charts = _linked(directory, Path(scratch))
         for number, name in enumerate(names):
             _write_archive(charts / f"fetched-{number}.tgz", obtain(name))
         return helm.package(charts.parent)
 
 
-def _pulled(helm: Helm, wanted: _Dependency, locked: list[_Dependency]) -> Files:
-    if not wanted.repository:
+def _pulled(helm: Helm, desired: _Dependency, locked: list[_Dependency]) -> Files:
+    if not desired.repository:
         raise HelmFailed(
-            f"the dependency {wanted.name} is not in charts/, and has no repository",
+            f"the dependency {desired.name} is not in charts/, and has no repository",
             fix="Put it there, or give its repository in Chart.yaml.",
         )
-    version, fix = wanted.version, "Check its repository and version in Chart.yaml."
+    version, fix = desired.version, "Check its repository and version in Chart.yaml."
     if locked:
         fix += " If you changed them, run `helm dependency update`, which renews Chart.lock."
     if locked and version not in {each.version for each in locked}:
@@ -83,15 +83,15 @@ def _pulled(helm: Helm, wanted: _Dependency, locked: list[_Dependency]) -> Files
         ranges = (version or "*").split("||")
         version = " || ".join(f"{one}, ={each.version}" for one in ranges for each in locked)
     try:
-        return files_of(helm.pull_dependency(wanted.name, wanted.repository, version))
+        return files_of(helm.pull_dependency(desired.name, desired.repository, version))
     except HelmFailed as error:
-        message = f"the dependency {wanted.name} cannot be fetched. {error.message}"
+        message = f"the dependency {desired.name} cannot be fetched. {error.message}"
         raise HelmFailed(message, fix=error.fix or fix) from None
 
 
 def _entries(files: Files, sources: tuple[str, ...], name: str) -> list[_Dependency]:
     """List the distinct entries for the dependency, in the first of `sources` that exists."""
-    from kubewright.spec.foreign_yaml import read_all
+    from kubewright.spec.yaml.kubernetes import read_all
 
     documents = read_all(next((files[source] for source in sources if source in files), b""))
     found = (
@@ -107,12 +107,12 @@ def _below(files: Files, prefix: str) -> Files:
     return {path.removeprefix(prefix): files[path] for path in files if path.startswith(prefix)}
 
 
-def _linked(folder: Path, copy: Path) -> Path:
-    """Mirror the chart with symbolic links, and return the copy's own charts/ folder."""
+def _linked(directory: Path, copy: Path) -> Path:
+    """Mirror the chart with symbolic links, and return the copy's own charts/ directory."""
     (copy / "charts").mkdir()
-    for entry in [*folder.iterdir(), *folder.glob("charts/*")]:
-        if entry != folder / "charts":
-            (copy / entry.relative_to(folder)).symlink_to(entry)
+    for entry in [*directory.iterdir(), *directory.glob("charts/*")]:
+        if entry != directory / "charts":
+            (copy / entry.relative_to(directory)).symlink_to(entry)
     return copy / "charts"
 
 

@@ -1,19 +1,19 @@
-"""Reads what a chart renders, and says which of its templates a mistake is in."""
+"""Parse what a chart renders, and say which of its templates a mistake is in."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-from kubewright.spec.values import Invalid
-from kubewright.spec.yaml_origin import Origin
+from kubewright.errors import Invalid
+from kubewright.spec.yaml.origin import Origin
 
 _DOCUMENT = re.compile(rb"^---\n# Source: (.*)\n", re.MULTILINE)
 
 
 def read_output(output: bytes) -> list[Any]:
     """Return the documents of a release's manifest, or of what `helm template` prints."""
-    from kubewright.spec.foreign_yaml import read_all
+    from kubewright.spec.yaml.kubernetes import read_all
 
     try:
         return read_all(output, Origin.CHART)

@@ -1,4 +1,4 @@
-"""Checks a chart's values.yaml, and hides its values in what Helm says about the chart."""
+"""Check a chart's values.yaml, and hide its values in Helm's messages about the chart."""
 
 from __future__ import annotations
 
@@ -8,23 +8,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from kubewright.errors import KubewrightError
+from kubewright.applier.hidden_fields import leaves
+from kubewright.applier.secrets import Redactor
+from kubewright.errors import Invalid, KubewrightError
 from kubewright.services.chart_archive import files_of
-from kubewright.services.hidden_fields import leaves
-from kubewright.services.rendering import Unit
-from kubewright.services.secrets import Redactor
-from kubewright.spec.values import Invalid
-from kubewright.spec.yaml_origin import Origin
+from kubewright.services.rendering import RenderedService
+from kubewright.spec.yaml.origin import Origin
 
 # The template and the value that a message points to.
 _PLACES = re.compile(r"[\w./-]+/templates/[\w./-]+|\.Values(?:\.\w+)+")
 
 
-def check_aliases(folder: Path) -> None:
+def check_aliases(directory: Path) -> None:
     """Refuse an alias bomb in a chart's values. Any other fault is left for Helm to judge."""
-    from kubewright.spec.foreign_yaml import TooLarge, read_all
+    from kubewright.spec.yaml.kubernetes import TooLarge, read_all
 
-    for file in (*folder.glob("values.yaml"), *folder.glob("charts/*/values.yaml")):
+    for file in (*directory.glob("values.yaml"), *directory.glob("charts/*/values.yaml")):
         try:
             read_all(file.read_bytes(), Origin.CHART)
         except TooLarge as error:
@@ -34,26 +33,26 @@ def check_aliases(folder: Path) -> None:
 
 
 @contextmanager
-def hiding_values(unit: Unit) -> Iterator[None]:
+def hiding_values(service: RenderedService) -> Iterator[None]:
     """Hide the chart's values in any error that leaves the block."""
     try:
         yield
     except KubewrightError as error:
-        names = (unit.name, unit.namespace, *_PLACES.findall(error.message))
-        error.message = Redactor(_values(unit), names).hide(error.message)
+        names = (service.name, service.namespace, *_PLACES.findall(error.message))
+        error.message = Redactor(_values(service), names).hide(error.message)
         error.args = (f"{error.message}\n{error.fix}".strip(),)
         raise
 
 
-def _values(unit: Unit) -> Iterator[Any]:
+def _values(service: RenderedService) -> Iterator[Any]:
     """Yield the spec's values and, for a chart of the user's own, those in its values.yaml."""
-    if chart := unit.spec.helm:
-        defaults = [] if chart.is_remote else _defaults(unit.rendering.chart)
+    if chart := service.spec.helm:
+        defaults = [] if chart.is_remote else _defaults(service.rendering.chart)
         yield from (value for _, value in leaves([chart.values, defaults]))
 
 
 def _defaults(chart: bytes) -> list[Any]:
-    from kubewright.spec.foreign_yaml import read_all
+    from kubewright.spec.yaml.kubernetes import read_all
 
     with suppress(Invalid):
         return read_all(files_of(chart).get("values.yaml", b""))

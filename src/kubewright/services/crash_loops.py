@@ -1,15 +1,15 @@
-"""Finds the pods of the services' workloads that crash-loop, or cannot pull their image."""
+"""Find the pods of the services' workloads that crash-loop, or cannot pull their image."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from kubewright.applier.owner import SERVICE_LABEL
 from kubewright.kube.client import Client, Object
 from kubewright.kube.health import crash_loop, pod_name
 from kubewright.kube.parallel import in_parallel
 from kubewright.services.departures import release_named_by
-from kubewright.services.survey import SERVICE_LABEL
-from kubewright.spec.services import Service
+from kubewright.spec.model.services import Service
 
 _KINDS = {
     "/apis/apps/v1/deployments": "Deployment",
@@ -72,9 +72,9 @@ def _first_failing(client: Client, service: str, workload: Object) -> Iterator[s
         selector = _selector(workload["spec"]["selector"])
         pods = client.find(f"/api/v1/namespaces/{namespace}/pods", labelSelector=selector)
     for pod in pods:
-        if trouble := crash_loop(pod):
+        if problem := crash_loop(pod):
             yield (
-                f"pod {pod_name(pod)} of service {service} {trouble}. "
+                f"pod {pod_name(pod)} of service {service} {problem}. "
                 f"See `kubectl describe pod -n {namespace} {pod['metadata']['name']}`."
             )
             return

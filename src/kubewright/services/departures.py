@@ -9,13 +9,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from kubewright.applier.live_objects import LiveObjects
+from kubewright.applier.objects import ObjectKey, annotations_of, key_of, possible_keys
+from kubewright.applier.owner import Owner, is_ours, was_created, with_owner_metadata
+from kubewright.applier.ownership import CRD, NAMESPACE
 from kubewright.kube.client import Object
 from kubewright.kube.parallel import in_parallel
 from kubewright.services.desired import Desired
-from kubewright.services.objects import Key, annotations_of, key_of, possible_keys
-from kubewright.services.ownership import CRD, NAMESPACE
 from kubewright.services.releases import Release
-from kubewright.services.survey import Survey, is_ours, marked, was_made
 
 
 def release_named_by(live: Object) -> tuple[str, str] | None:
@@ -32,7 +33,7 @@ def is_kept(body: Object) -> bool:
 
 def is_prunable(live: Object) -> bool:
     """Return whether pruning deletes this labelled object, rather than remove only the label."""
-    return was_made(live) and not (is_kept(live) and release_named_by(live))
+    return was_created(live) and not (is_kept(live) and release_named_by(live))
 
 
 @dataclass
@@ -67,18 +68,20 @@ class Departures:
             if key_of(live) in listed and key_of(live)[:2] not in (NAMESPACE, CRD)
         ]
 
-    def spare(self, survey: Survey, by_helm: Sequence[Object]) -> None:
+    def label_for_pruning(self, live_objects: LiveObjects, by_helm: Sequence[Object]) -> None:
         """Label every object but those that Helm is to delete, or that it would keep."""
         keys = set(map(key_of, by_helm))
         later = [live for live in self.deleted if key_of(live) not in keys]
-        label(survey, [*self.moving, *self.in_use, *later], self.release)
+        label(live_objects, [*self.moving, *self.in_use, *later], self.release)
 
 
-def departures(survey: Survey, desired: Desired, release: Release) -> Departures:
+def departures(live_objects: LiveObjects, desired: Desired, release: Release) -> Departures:
     found, staying = Departures(release), desired.keys_of(release)
-    recorded = _placed_by_key(survey, release.possible_objects, release.namespace)
+    recorded = _placed_by_key(live_objects, release.possible_objects, release.namespace)
     leaving = [body for key, body in recorded.items() if key not in staying]
-    lives = in_parallel(lambda body: survey.client.get(survey.client.path_of(body)), leaving)
+    lives = in_parallel(
+        lambda body: live_objects.client.get(live_objects.client.path_of(body)), leaving
+    )
     for body, live in zip(leaving, lives, strict=True):
         if live is None:
             continue
@@ -92,21 +95,23 @@ def departures(survey: Survey, desired: Desired, release: Release) -> Departures
     return found
 
 
-def only(revision: Release, keys: set[Key]) -> list[Object]:
+def only(revision: Release, keys: set[ObjectKey]) -> list[Object]:
     """Return those of the revision's objects that have one of these keys."""
     return [body for body in revision.objects if possible_keys([body], revision.namespace) & keys]
 
 
-def _placed_by_key(survey: Survey, bodies: Sequence[Object], namespace: str) -> dict[Key, Object]:
+def _placed_by_key(
+    live_objects: LiveObjects, bodies: Sequence[Object], namespace: str
+) -> dict[ObjectKey, Object]:
     """Return the bodies whose kinds are served. Of two with one key, the first counts."""
-    placed = (survey.placed(body, namespace) for body in reversed(bodies))
+    placed = (live_objects.placed(body, namespace) for body in reversed(bodies))
     return {key_of(body): body for body in placed if body}
 
 
-def label(survey: Survey, lives: Sequence[Object], release: Release) -> None:
+def label(live_objects: LiveObjects, lives: Sequence[Object], release: Release) -> None:
     """Label a release's objects as ours, so that they are pruned unless a service takes them."""
     ours = [live for live in lives if is_unlabelled_in(release, live)]
-    survey.record_kinds(ours)
+    live_objects.record_kinds(ours)
     for live in ours:
         identity = {
             name: value
@@ -114,8 +119,8 @@ def label(survey: Survey, lives: Sequence[Object], release: Release) -> None:
             if name in ("name", "namespace", "uid")
         }
         stub = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": identity}
-        survey.client.apply(marked(stub, release.name, None))
-        survey.forget(live)
+        live_objects.client.apply(with_owner_metadata(stub, Owner(release.name), None))
+        live_objects.forget(live)
 
 
 def is_unlabelled_in(release: Release, live: Object) -> bool:

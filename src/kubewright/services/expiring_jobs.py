@@ -11,11 +11,11 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kubewright.applier.objects import ObjectKey, key_of, title_of, with_metadata
 from kubewright.errors import KubewrightError
 from kubewright.kube.client import Client, Object
 from kubewright.services.ledger import Ledger
-from kubewright.services.objects import Key, key_of, title_of, with_metadata
-from kubewright.services.readiness import workload_trouble
+from kubewright.services.readiness import workload_problem
 
 _JOB, _PREFIX, _DONE = ("batch", "Job"), "job.", "done"
 _PLACEHOLDER = "kubewright/placeholder"
@@ -40,7 +40,10 @@ def expires(body: Object) -> bool:
 
 @dataclass(frozen=True)
 class ExpiringJobs:
-    """Every body given to these methods is placed."""
+    """Tracks the Jobs that delete themselves.
+
+    Every object given to it has its namespace resolved.
+    """
 
     client: Client
     ledger: Ledger
@@ -59,12 +62,12 @@ class ExpiringJobs:
             events = self._events(body)
             self._record(body, events[-1]["involvedObject"]["uid"] if events else "first")
 
-    def trouble(self, body: Object) -> str | None:
+    def problem(self, body: Object) -> str | None:
         """Return why the Job has not succeeded yet. If it has, record that."""
         if self._state(body) == _DONE:
             return None
-        if trouble := workload_trouble(self.client, body):
-            return trouble
+        if problem := workload_problem(self.client, body):
+            return problem
         if not self.client.get(self.client.path_of(body)):
             if not (ending := self._ending(body)):
                 return f"{title_of(body)} has gone, and no Event says that it finished"
@@ -73,10 +76,10 @@ class ExpiringJobs:
         self._record(body, _DONE)
         return None
 
-    def hold_place(self, body: Object, marks: dict[str, dict[str, str]]) -> None:
+    def hold_place(self, body: Object, ownership: dict[str, dict[str, str]]) -> None:
         """Create the Job such that it never runs, because Helm creates whatever is missing."""
         inert = body | {"spec": body["spec"] | {"suspend": True, "managedBy": _PLACEHOLDER}}
-        inert = with_metadata(with_metadata(inert, **marks), labels={_PLACEHOLDER: "true"})
+        inert = with_metadata(with_metadata(inert, **ownership), labels={_PLACEHOLDER: "true"})
         self.client.create(self.client.path_of(body).rpartition("/")[0], inert)
 
     def remove_placeholders(self, only: Iterable[Object] | None = None) -> None:
@@ -86,7 +89,7 @@ class ExpiringJobs:
             if _is_placeholder(live) and (keys is None or key_of(live) in keys):
                 self.client.discard(live)
 
-    def keep_only(self, declared: Iterable[Key]) -> None:
+    def keep_only(self, declared: Iterable[ObjectKey]) -> None:
         self.ledger.keep_only(_PREFIX, {_entry(key) for key in declared if key[:2] == _JOB})
 
     def _state(self, body: Object) -> str:
@@ -117,7 +120,7 @@ def _is_placeholder(live: Object) -> bool:
     return bool(live["spec"].get("managedBy") == _PLACEHOLDER)
 
 
-def _entry(key: Key) -> str:
+def _entry(key: ObjectKey) -> str:
     return f"{_PREFIX}{key.namespace}.{key.name}"
 
 

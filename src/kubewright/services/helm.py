@@ -1,4 +1,4 @@
-"""Runs Helm: to get a chart, to see what it makes, and to install and remove it."""
+"""Run Helm to fetch, render, install and uninstall a chart."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from kubewright.events import Listener
 from kubewright.kube.client import Object
 from kubewright.services.chart_archive import has_crds, without_templates
 from kubewright.services.chart_values import hiding_values
-from kubewright.services.programs import complaint, program
-from kubewright.services.rendering import Rendering, Unit
+from kubewright.services.rendering import RenderedService, Rendering
 from kubewright.services.scratch import Scratch, scratch
-from kubewright.spec.services import Helm as Chart
+from kubewright.services.tools import binary, complaint
+from kubewright.spec.model.services import Helm as Chart
 
 # These would point Helm at another cluster, or keep its releases where `helm list` does not look.
 _IGNORED = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DRIVER", "HELM_DEBUG", "KUBECONFIG")
@@ -34,7 +34,7 @@ class HelmFailed(KubewrightError):
 
 
 class DependenciesMissing(HelmFailed):
-    """The chart declares dependencies that are not in its charts/ folder."""
+    """The chart declares dependencies that are not in its charts/ directory."""
 
     def __init__(self, message: str, names: list[str]) -> None:
         fix = (
@@ -51,7 +51,7 @@ class Helm:
     kubeconfig: Object | None = None
 
     def fetch(self, chart: Chart, path: Path) -> bytes:
-        """The chart, from its repository or else from `path`, as a `Rendering` holds it."""
+        """Return the chart, from its repository or else from `path`, as a `Rendering` holds it."""
         if not chart.is_remote:
             return self.package(path) if path.is_dir() else _repacked(path)
         with self._scratch() as work:
@@ -66,7 +66,7 @@ class Helm:
         """Pull a chart as Chart.yaml names it, with the login that `helm repo add` was given."""
         with self._scratch() as work:
             finish(self._run(work, "repo", "list", "--output=json"), self.clock)
-            for added in json.loads((work.folder / "output").read_bytes()):
+            for added in json.loads((work.directory / "output").read_bytes()):
                 spellings = (
                     f"@{added['name']}",
                     f"alias:{added['name']}",
@@ -82,34 +82,41 @@ class Helm:
             return self._archive(work, "pull", f"--version={version}", *_source(name, repository))
 
     def template(
-        self, unit: Unit, version: str, *, upgrade: bool = False, hooks: bool = False
+        self, service: RenderedService, version: str, *, upgrade: bool = False, hooks: bool = False
     ) -> bytes:
-        """With a kubeconfig, the chart can look at the cluster, as it will when it is installed."""
+        """Render the chart.
+
+        With a kubeconfig, the chart can look at the cluster, as it will when it is installed.
+        """
         flags = ["--dry-run=server", "--take-ownership"] if self.kubeconfig else []
         flags += ["--is-upgrade"] if upgrade else []
         flags += [] if hooks else ["--no-hooks"]
-        return self._output(unit, "template", f"--kube-version={version}", *flags)
+        return self._output(service, "template", f"--kube-version={version}", *flags)
 
-    def preview_upgrade(self, unit: Unit) -> Object:
+    def preview_upgrade(self, service: RenderedService) -> Object:
         """Return the record that an upgrade would store. Unlike a template, it has its revision."""
         flags = ("--dry-run=server", "--take-ownership", "--output=json")
-        record: Object = json.loads(self._output(unit, "upgrade", *_UPGRADE, *flags))
+        record: Object = json.loads(self._output(service, "upgrade", *_UPGRADE, *flags))
         return record
 
-    def crds(self, unit: Unit, version: str) -> bytes:
-        """Return what is in the crds/ folders of the chart and of its enabled subcharts."""
-        if not has_crds(unit.rendering.chart):
+    def crds(self, service: RenderedService, version: str) -> bytes:
+        """Return what is in the crds/ directories of the chart and of its enabled subcharts."""
+        if not has_crds(service.rendering.chart):
             return b""
         # The templates might demand those very CRDs.
-        bare = replace(unit, rendering=Rendering(chart=without_templates(unit.rendering.chart)))
+        bare = replace(
+            service, rendering=Rendering(chart=without_templates(service.rendering.chart))
+        )
         return self._output(bare, "template", f"--kube-version={version}", "--include-crds")
 
-    def install(self, unit: Unit, description: str, labels: dict[str, str], timeout: float) -> Task:
+    def install(
+        self, service: RenderedService, description: str, labels: dict[str, str], timeout: float
+    ) -> Task:
         flags = ["--install", "--skip-crds", *_UPGRADE]
         flags += [f"--description={description}", f"--timeout={timeout}s"]
         flags += [f"--labels={name}={value}" for name, value in labels.items()]
-        with self._scratch() as work, hiding_values(unit):
-            arguments = ("upgrade", *_release(work.folder, unit), *flags)
+        with self._scratch() as work, hiding_values(service):
+            arguments = ("upgrade", *_release(work.directory, service), *flags)
             yield from self._run(work, *arguments, longest=timeout + _LONGEST)
 
     def uninstall(self, name: str, namespace: str, timeout: float) -> Task:
@@ -117,37 +124,40 @@ class Helm:
         with self._scratch() as work:
             yield from self._run(work, "uninstall", name, *flags, longest=timeout + _LONGEST)
 
-    def _output(self, unit: Unit, command: str, *flags: str) -> bytes:
-        with self._scratch() as work, hiding_values(unit):
-            finish(self._run(work, command, *_release(work.folder, unit), *flags), self.clock)
-            return (work.folder / "output").read_bytes()
+    def _output(self, service: RenderedService, command: str, *flags: str) -> bytes:
+        with self._scratch() as work, hiding_values(service):
+            finish(self._run(work, command, *_release(work.directory, service), *flags), self.clock)
+            return (work.directory / "output").read_bytes()
 
     def _archive(self, work: Scratch, *arguments: str) -> bytes:
-        """Run a command that leaves a chart's archive in the folder, and return that chart."""
+        """Run a command that leaves a chart's archive in the directory, and return that chart."""
         finish(self._run(work, *arguments), self.clock)
-        return _repacked(next(work.folder.glob("*.tgz")))
+        return _repacked(next(work.directory.glob("*.tgz")))
 
     @contextmanager
     def _scratch(self) -> Iterator[Scratch]:
         with scratch() as work:
-            (kubeconfig := work.folder / "kubeconfig").touch(0o600)
+            (kubeconfig := work.directory / "kubeconfig").touch(0o600)
             kubeconfig.write_text(json.dumps(self.kubeconfig or {}))
             yield work
 
     def _run(
         self, work: Scratch, *arguments: str, longest: float = _LONGEST
     ) -> Generator[float, None, None]:
-        folder = work.folder
+        directory = work.directory
         environment = {k: v for k, v in os.environ.items() if not k.startswith(_IGNORED)}
-        environment |= {"KUBECONFIG": str(folder / "kubeconfig"), "HELM_CACHE_HOME": str(folder)}
-        environment |= {"KUBECACHEDIR": str(folder), "TMPDIR": str(folder)}
+        environment |= {
+            "KUBECONFIG": str(directory / "kubeconfig"),
+            "HELM_CACHE_HOME": str(directory),
+        }
+        environment |= {"KUBECACHEDIR": str(directory), "TMPDIR": str(directory)}
         deadline = self.clock.monotonic() + longest
         with (
-            (folder / "output").open("wb") as output,
-            (folder / "errors").open("wb") as errors,
+            (directory / "output").open("wb") as output,
+            (directory / "errors").open("wb") as errors,
             work.start(
-                [program("helm", self.listener), *arguments],
-                cwd=folder,
+                [binary("helm", self.listener), *arguments],
+                cwd=directory,
                 env=environment,
                 stdout=output,
                 stderr=errors,
@@ -158,7 +168,7 @@ class Helm:
                     raise HelmFailed(f"Helm did not finish in {longest:g}s")
                 yield 0.02
         if process.returncode:
-            said = complaint((folder / "errors").read_text("utf-8", "replace"))
+            said = complaint((directory / "errors").read_text("utf-8", "replace"))
             if names := said.partition("missing in charts/ directory: ")[2]:
                 raise DependenciesMissing(f"Helm says: {said}", names.split(", "))
             raise HelmFailed(f"Helm says: {said}")
@@ -171,15 +181,17 @@ def _source(chart: str, repository: str) -> list[str]:
     return ["--", f"{repository.rstrip('/')}/{chart}".lstrip("/")]
 
 
-def _release(folder: Path, unit: Unit) -> list[str]:
-    values = unit.spec.helm.values if unit.spec.helm else None
-    (folder / "chart.tgz").write_bytes(gzip.compress(unit.rendering.chart, 1))
-    (folder / "values.json").write_bytes(json.dumps(values or {}, ensure_ascii=False).encode())
-    return [unit.name, "./chart.tgz", f"--namespace={unit.namespace}", "--values=values.json"]
+def _release(directory: Path, service: RenderedService) -> list[str]:
+    values = service.spec.helm.values if service.spec.helm else None
+    (directory / "chart.tgz").write_bytes(gzip.compress(service.rendering.chart, 1))
+    (directory / "values.json").write_bytes(json.dumps(values or {}, ensure_ascii=False).encode())
+    return [service.name, "./chart.tgz", f"--namespace={service.namespace}", "--values=values.json"]
 
 
 def _repacked(archive: Path) -> bytes:
-    """Without times and owners, which differ from one checkout to the next."""
+    """Return the chart's archive without times and owners, which differ from one checkout to the
+    next.
+    """
     result = io.BytesIO()
     try:
         with tarfile.open(archive) as source, tarfile.open(fileobj=result, mode="w") as target:
@@ -189,5 +201,5 @@ def _repacked(archive: Path) -> bytes:
                     plain.size = member.size
                     target.addfile(plain, source.extractfile(member))
     except (tarfile.TarError, EOFError):
-        raise HelmFailed(f"{archive.name} is neither a chart's folder nor its archive") from None
+        raise HelmFailed(f"{archive.name} is neither a chart's directory nor its archive") from None
     return result.getvalue()

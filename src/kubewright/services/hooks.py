@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from kubewright.applier.documents import as_objects
+from kubewright.applier.objects import CRD_KIND, annotations_of
 from kubewright.kube.client import Object
-from kubewright.services.documents import as_objects
-from kubewright.services.objects import DEFINITION, annotations_of
 
 _HOOK = "helm.sh/hook"
 BEFORE_CREATION, ON_SUCCESS = "before-hook-creation", "hook-succeeded"
@@ -43,7 +43,7 @@ def hooks_for(operation: str, hooks: Iterable[Object]) -> list[tuple[str, Object
 
 
 def delete_policies(hook: Object) -> set[str]:
-    if hook["kind"] == DEFINITION:
+    if hook["kind"] == CRD_KIND:
         return set()
     return _listed(hook, f"{_HOOK}-delete-policy") or {BEFORE_CREATION}
 

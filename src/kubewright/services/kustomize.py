@@ -1,4 +1,4 @@
-"""Builds a base with kustomize, under a service's own patches, images and namespace."""
+"""Build a base with kustomize, under a service's own patches, images and namespace."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from kubewright.applier.secrets import hide_matches
+from kubewright.errors import Invalid
 from kubewright.events import Listener
 from kubewright.kube.client import Object
-from kubewright.services.programs import complaint, program
-from kubewright.services.secrets import hide_matches
-from kubewright.spec.services import Service
-from kubewright.spec.values import Invalid
+from kubewright.services.tools import binary, complaint
+from kubewright.spec.model.services import Service
 
 _LONGEST = 600
 # Where kustomize quotes its input. The group stays, and the rest of the match is hidden.
@@ -40,31 +40,34 @@ def build(
     patches: Sequence[bytes],
     listener: Listener,
 ) -> bytes:
-    """`base` is a folder, a URL or objects. `patches` has the text of each of the service's."""
+    """Run kustomize.
+
+    `base` is a directory, a URL or objects, and `patches` has each patch's text.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch).resolve()
+        directory = Path(scratch).resolve()
         if isinstance(base, Path) and not has_overlay(service):
             return _run(base, listener)
         if isinstance(base, Path):
             # kustomize takes no absolute path for a base.
-            base = os.path.relpath(base.resolve(), folder)
+            base = os.path.relpath(base.resolve(), directory)
         elif not isinstance(base, str):
             documents = (json.dumps(each, ensure_ascii=False) for each in base)
-            (folder / "objects.yaml").write_bytes("\n---\n".join(documents).encode())
+            (directory / "objects.yaml").write_bytes("\n---\n".join(documents).encode())
             base = "objects.yaml"
         overlay: Object = {"resources": [base], "patches": [], "namespace": service.namespace}
         overlay["images"] = [image.dump() for image in service.images]
         # In files, because kustomize quotes an inline patch in its errors, secrets and all.
         for index, (patch, text) in enumerate(zip(service.patches, patches, strict=True)):
-            (folder / f"patch-{index}").write_bytes(text)
+            (directory / f"patch-{index}").write_bytes(text)
             target = {"target": patch.target.dump()} if patch.target else {}
             overlay["patches"].append({"path": f"patch-{index}", **target})
-        (folder / "kustomization.yaml").write_text(json.dumps(overlay))
-        return _run(folder, listener)
+        (directory / "kustomization.yaml").write_text(json.dumps(overlay))
+        return _run(directory, listener)
 
 
-def _run(folder: Path, listener: Listener) -> bytes:
-    command = [str(program("kustomize", listener)), "build", str(folder.absolute())]
+def _run(directory: Path, listener: Listener) -> bytes:
+    command = [str(binary("kustomize", listener)), "build", str(directory.absolute())]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LONGEST

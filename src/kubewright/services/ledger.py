@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from threading import Lock
 
+from kubewright.applier.live_objects import STATE
 from kubewright.kube.client import Client
-from kubewright.services.rendering import Unit
-from kubewright.services.survey import STATE
+from kubewright.services.rendering import RenderedService
 from kubewright.spec.durations import parse_duration
-from kubewright.spec.services import Service
+from kubewright.spec.model.services import Service
 
 # A field manager of its own, since the list of kinds is applied to the same ConfigMap.
 _MANAGER = "kubewright-ledger"
@@ -35,8 +35,8 @@ class Ledger:
             entries = self._entries.items()
             self._store({k: v for k, v in entries if not k.startswith(prefix) or k in names})
 
-    def record_timeouts(self, units: Sequence[Unit]) -> None:
-        self.record({_TIMEOUT + unit.name: unit.spec.timeout for unit in units})
+    def record_timeouts(self, services: Sequence[RenderedService]) -> None:
+        self.record({_TIMEOUT + service.name: service.spec.timeout for service in services})
 
     def keep_timeouts(self, services: Collection[str]) -> None:
         self.keep_only(_TIMEOUT, {_TIMEOUT + name for name in services})

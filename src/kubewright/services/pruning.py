@@ -6,51 +6,51 @@ import json
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
+from kubewright.applier.live_objects import LiveObjects
+from kubewright.applier.objects import key_of, title_of, waves
+from kubewright.applier.owner import SERVICE_LABEL
+from kubewright.applier.ownership import CLAIM, CRD, NAMESPACE, Ownership
 from kubewright.clock import Task
 from kubewright.events import step
 from kubewright.kube.client import Client, Object
 from kubewright.kube.health import has_finished
-from kubewright.services.data_guard import check_deletions
-from kubewright.services.delivery import Delivery
 from kubewright.services.departures import is_prunable
 from kubewright.services.hooks import is_hook
-from kubewright.services.objects import key_of, title_of, waves
-from kubewright.services.ownership import CLAIM, CRD, NAMESPACE, Ownership
 from kubewright.services.run import Run
-from kubewright.services.survey import SERVICE_LABEL, Survey
+from kubewright.services.service_applier import ServiceApplier
 from kubewright.services.uninstall import still_there, uninstall
 from kubewright.tasks import together
 
 _OUTER = (NAMESPACE, CRD)
 
 
-def prune(run: Run, delivery: Delivery) -> Task:
-    """Prune, and forget what is no longer needed. `delivery` is only a means of waiting."""
+def prune(run: Run, applier: ServiceApplier) -> Task:
+    """Prune, and forget what is no longer needed. `applier` is only a means of waiting."""
 
     def look() -> tuple[list[Object], list[Object]]:
-        # A new survey, because objects have changed hands since the first.
-        return run.desired.leftovers(Survey(run.client))
+        # A new listing, because objects have changed hands since the first.
+        return run.desired.leftovers(LiveObjects(run.client))
 
-    found, in_use = yield from delivery.ask(look)
+    found, in_use = yield from applier.ask(look)
     if found or run.desired.removed or run.terminating:
-        with step(run.site.helm.listener, "Pruning") as report:
-            delivery = replace(delivery, report=report)
-            yield from _prune_inner(run, delivery, found)
+        with step(run.service_set.helm.listener, "Pruning") as report:
+            applier = replace(applier, report=report)
+            yield from _prune_inner(run, applier, found)
             for release in list(run.desired.removed):
-                yield from uninstall(run, delivery, release)
-            yield from _await_gone(run, delivery, run.terminating)
+                yield from uninstall(run, applier, release)
+            yield from _await_gone(run, applier, run.terminating)
             # Last come Namespaces and CRDs, among them those that the releases have just left.
-            found, in_use = yield from delivery.ask(look)
-            going = yield from _remove(run, delivery, found)
-            yield from _await_gone(run, delivery, going)
-    yield from delivery.ask(lambda: _forget(run, in_use))
+            found, in_use = yield from applier.ask(look)
+            going = yield from _remove(applier, found)
+            yield from _await_gone(run, applier, going)
+    yield from applier.ask(lambda: _forget(run, in_use))
 
 
-def _prune_inner(run: Run, delivery: Delivery, found: list[Object]) -> Task:
+def _prune_inner(run: Run, applier: ServiceApplier, found: list[Object]) -> Task:
     """Remove all but Namespaces and CRDs, while any operator that they wait for still runs."""
     in_releases = json.dumps([release.objects for release in run.desired.removed])
     for wave in reversed(waves(each for each in found if key_of(each)[:2] not in _OUTER)):
-        going = yield from _remove(run, delivery, wave)
+        going = yield from _remove(applier, wave)
         # A claim cannot go before the pods of a release that mounts it.
         mounted = [
             (service, live)
@@ -58,45 +58,33 @@ def _prune_inner(run: Run, delivery: Delivery, found: list[Object]) -> Task:
             if key_of(live)[:2] == CLAIM and json.dumps(key_of(live).name) in in_releases
         ]
         run.terminating += mounted
-        yield from _await_gone(run, delivery, [each for each in going if each not in mounted])
+        yield from _await_gone(run, applier, [each for each in going if each not in mounted])
 
 
 def _remove(
-    run: Run, delivery: Delivery, lives: Sequence[Object]
+    applier: ServiceApplier, lives: Sequence[Object]
 ) -> Generator[float, None, list[tuple[str, Object]]]:
-    """Delete those that we made, and return them with their services. The rest lose our label."""
-    client, asked = run.client, list(lives)
-
-    def remove() -> None:
-        check_deletions(client, list(filter(is_prunable, asked)), run.site.allow_data_loss)
-        while asked:
-            if is_prunable(asked[-1]):
-                client.discard(asked[-1])
-            else:
-                unlabelled = {"metadata": {"labels": {SERVICE_LABEL: None}}}
-                client.patch(client.path_of(asked[-1]), unlabelled)
-            asked.pop()
-
-    yield from delivery.ask(remove)
+    """Remove the objects, and return those that were deleted, each with its service."""
+    yield from applier.remove(lives, is_prunable)
     return [(_service_of(live), live) for live in lives if is_prunable(live)]
 
 
-def _await_gone(run: Run, delivery: Delivery, going: Sequence[tuple[str, Object]]) -> Task:
+def _await_gone(run: Run, applier: ServiceApplier, going: Sequence[tuple[str, Object]]) -> Task:
     def of_service(service: str) -> Task:
         waiting = [live for owner, live in going if owner == service]
 
-        def obstacle() -> str | None:
+        def pending_reason() -> str | None:
             while waiting:
                 if live := still_there(run.client, waiting[-1]):
                     return _holder(run.client, live)
                 waiting.pop()
             return None
 
-        patient = replace(delivery, timeout=run.ledger.timeout_of(service))
-        return patient.wait(f"what was pruned from service {service} to go", obstacle)
+        patient = replace(applier, timeout=run.ledger.timeout_of(service))
+        return patient.wait(f"what was pruned from service {service} to go", pending_reason)
 
     services = sorted({service for service, _ in going})
-    return together(map(of_service, services), run.site.helm.clock)
+    return together(map(of_service, services), run.service_set.helm.clock)
 
 
 def _holder(client: Client, live: Object) -> str:
@@ -111,9 +99,11 @@ def _holder(client: Client, live: Object) -> str:
 
 
 def _forget(run: Run, in_use: Sequence[Object]) -> None:
-    run.survey.record_kinds(run.site.objects, pruned=True)
+    run.live_objects.record_kinds(run.service_set.objects, pruned=True)
     run.jobs.keep_only(run.desired.plain | run.desired.in_releases)
-    run.ledger.keep_timeouts({unit.name for unit in run.site.units} | set(map(_service_of, in_use)))
+    run.ledger.keep_timeouts(
+        {service.name for service in run.service_set.services} | set(map(_service_of, in_use))
+    )
 
 
 def _service_of(live: Object) -> str:

@@ -1,13 +1,13 @@
-"""Whether a workload has come up and, if it has not, why."""
+"""Check whether a workload is ready and, if it is not, say why."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kubewright.applier.objects import title_of
 from kubewright.errors import KubewrightError
 from kubewright.kube.client import Client, Object
-from kubewright.kube.health import condition, pod_name, pod_trouble
-from kubewright.services.objects import title_of
+from kubewright.kube.health import condition, pod_name, pod_problem
 
 WORKLOADS = (
     ("apps", "Deployment"),
@@ -17,7 +17,7 @@ WORKLOADS = (
 )
 
 
-def workload_trouble(client: Client, body: Object) -> str | None:
+def workload_problem(client: Client, body: Object) -> str | None:
     live = client.get(client.path_of(body))
     # A Job may remove itself once it has finished.
     if live is None:
@@ -27,16 +27,16 @@ def workload_trouble(client: Client, body: Object) -> str | None:
     return "; ".join([f"{title_of(body)} {shortfall}", *_cause(client, live)][:2])
 
 
-def hook_trouble(client: Client, hook: Object) -> str | None:
+def hook_problem(client: Client, hook: Object) -> str | None:
     """Return why a hook's Job or Pod has not succeeded yet, or raise if it has failed."""
     if hook["kind"] == "Job":
-        return workload_trouble(client, hook)
+        return workload_problem(client, hook)
     pod = client.get(client.path_of(hook))
     if pod is None or (phase := pod.get("status", {}).get("phase")) == "Failed":
         raise KubewrightError(f"The hook {title_of(hook)} failed")
     if phase == "Succeeded":
         return None
-    return f"{title_of(hook)} {pod_trouble(pod) or 'has not finished'}"
+    return f"{title_of(hook)} {pod_problem(pod) or 'has not finished'}"
 
 
 def _shortfall(live: Object) -> str | None:
@@ -50,18 +50,18 @@ def _shortfall(live: Object) -> str | None:
     if status.get("observedGeneration", 0) < live["metadata"]["generation"]:
         return "has not been taken up by its controller"
     if live["kind"] == "DaemonSet":
-        wanted = present = status["desiredNumberScheduled"]
+        desired = present = status["desiredNumberScheduled"]
         updated, ready = status.get("updatedNumberScheduled", 0), status.get("numberAvailable", 0)
     else:
-        wanted, present = spec["replicas"], status.get("replicas", 0)
+        desired, present = spec["replicas"], status.get("replicas", 0)
         updated, ready = status.get("updatedReplicas", 0), status.get("availableReplicas", 0)
     strategy = spec.get("updateStrategy", {})
     held_back = strategy.get("rollingUpdate", {}).get("partition", 0)
-    if strategy.get("type") != "OnDelete" and updated < wanted - held_back:
-        return f"has {updated} of {wanted} pods up to date"
-    if present > wanted:
+    if strategy.get("type") != "OnDelete" and updated < desired - held_back:
+        return f"has {updated} of {desired} pods up to date"
+    if present > desired:
         return "still has old pods"
-    return f"has {ready} of {wanted} pods ready" if ready < wanted else None
+    return f"has {ready} of {desired} pods ready" if ready < desired else None
 
 
 def _cause(client: Client, live: Object) -> Iterator[str]:
@@ -71,5 +71,5 @@ def _cause(client: Client, live: Object) -> Iterator[str]:
     path = f"/api/v1/namespaces/{live['metadata']['namespace']}/pods"
     pods = client.find(path, labelSelector=",".join(f"{k}={v}" for k, v in selector.items()))
     for pod in pods:
-        if trouble := pod_trouble(pod):
-            yield f"pod {pod_name(pod)} {trouble}"
+        if problem := pod_problem(pod):
+            yield f"pod {pod_name(pod)} {problem}"

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from kubewright.applier.documents import read_objects
+from kubewright.applier.owner import SERVICE_LABEL
 from kubewright.errors import TemporaryError
 from kubewright.kube.client import Client, Object
-from kubewright.services.documents import read_objects
 from kubewright.services.hooks import as_hooks
-from kubewright.services.rendering import Unit
-from kubewright.services.survey import SERVICE_LABEL
+from kubewright.services.rendering import RenderedService
 
 REVISION_LABEL = "kubewright/revision"
 """Later revisions inherit labels, so one is ours only if this has its own number."""
@@ -52,7 +52,7 @@ class Release:
         return f"/api/v1/namespaces/{self.namespace}/secrets/{self.metadata['name']}"
 
     @property
-    def was_made(self) -> bool:
+    def was_created(self) -> bool:
         return bool(self.label(SERVICE_LABEL))
 
     @property
@@ -69,7 +69,7 @@ class Release:
         history = self.history
         was_deployed = any(each.status in ("deployed", "superseded") for each in history)
         # Helm would refuse, or would upgrade and so never run the install hooks.
-        if self.was_made and (self.status == "uninstalling" or not was_deployed):
+        if self.was_created and (self.status == "uninstalling" or not was_deployed):
             return history
         ours = self.label(REVISION_LABEL) == self.label("version")
         return [self] if ours and self.status.startswith("pending") else []
@@ -111,10 +111,13 @@ class Release:
     def label(self, name: str) -> str:
         return str(self.metadata["labels"].get(name, ""))
 
-    def is_current(self, unit: Unit) -> bool:
-        """Then its own objects are what is wanted, even if the chart rolls dice."""
+    def is_current(self, service: RenderedService) -> bool:
+        """Return whether the release has this chart and these values.
+
+        Its own objects then count as desired, even if the chart generates random values.
+        """
         deployed = self.status == "deployed"
-        return deployed and self._record["info"].get("description") == description(unit)
+        return deployed and self._record["info"].get("description") == description(service)
 
     def mark_repair(self, *, under_way: bool) -> None:
         value = self.label("version") if under_way else None
@@ -146,15 +149,17 @@ class Release:
 
 
 def recorded_hooks(record: Object) -> list[Object]:
-    from kubewright.spec.foreign_yaml import read_all
+    from kubewright.spec.yaml.kubernetes import read_all
 
     manifests = (hook["manifest"] for hook in record.get("hooks") or ())
     return as_hooks(document for text in manifests for document in read_all(text))
 
 
-def description(unit: Unit) -> str:
-    values = json.dumps((unit.spec.helm and unit.spec.helm.values) or {}, sort_keys=True)
-    return f"Kubewright {hashlib.sha256(unit.rendering.chart + values.encode()).hexdigest()[:16]}"
+def description(service: RenderedService) -> str:
+    values = json.dumps((service.spec.helm and service.spec.helm.values) or {}, sort_keys=True)
+    return (
+        f"Kubewright {hashlib.sha256(service.rendering.chart + values.encode()).hexdigest()[:16]}"
+    )
 
 
 def releases(client: Client) -> dict[tuple[str, str], Release]:
@@ -167,10 +172,12 @@ def releases(client: Client) -> dict[tuple[str, str], Release]:
     return latest
 
 
-def removed(found: dict[tuple[str, str], Release], units: Sequence[Unit]) -> list[Release]:
-    """Those that we installed and the spec no longer has, the latest first."""
-    wanted = {(unit.namespace, unit.name) for unit in units if unit.spec.helm}
-    gone = [each for key, each in found.items() if each.was_made and key not in wanted]
+def removed(
+    found: dict[tuple[str, str], Release], services: Sequence[RenderedService]
+) -> list[Release]:
+    """Return those that we installed and the spec no longer has, the latest first."""
+    desired = {(service.namespace, service.name) for service in services if service.spec.helm}
+    gone = [each for key, each in found.items() if each.was_created and key not in desired]
     return sorted(gone, key=lambda each: each.metadata["creationTimestamp"], reverse=True)
 
 

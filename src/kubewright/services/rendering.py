@@ -1,4 +1,4 @@
-"""What a service's files come to. It is stored, so that later commands need no checkout."""
+"""What a service's files render to. It is stored, so that later commands need no checkout."""
 
 from __future__ import annotations
 
@@ -9,13 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kubewright.applier.hidden_fields import ANNOTATION, EVERYTHING
+from kubewright.applier.objects import with_metadata
+from kubewright.applier.owner import Owner
 from kubewright.kube.client import Object
-from kubewright.services.hidden_fields import ANNOTATION, EVERYTHING
-from kubewright.services.objects import with_metadata
-from kubewright.spec.services import Service, is_path
-
-ADD_ONS = "kubewright.add-ons"
-"""The service that holds the cluster's own objects. No user's can have this name."""
+from kubewright.spec.model.services import Service, is_path
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Rendering:
 
     @cached_property
     def digest(self) -> str:
-        """It leaves out `hidden`, which changes nothing that runs."""
+        """A hash of the rendering without `hidden`, which changes nothing that runs."""
         return hashlib.sha256(self._encode()).hexdigest()
 
     def _encode(self, **more: object) -> bytes:
@@ -46,8 +44,8 @@ class Rendering:
 
 
 @dataclass(frozen=True)
-class Unit:
-    """A service with all that it takes to deliver it."""
+class RenderedService:
+    """An entry of `spec.services`, with all that it takes to apply it."""
 
     name: str
     spec: Service
@@ -66,6 +64,10 @@ class Unit:
         ]
 
     @property
+    def owner(self) -> Owner:
+        return Owner(self.name, self.namespace, is_helm_release=bool(self.spec.helm))
+
+    @property
     def namespace(self) -> str:
-        """That of the objects which name none."""
+        """The namespace of the objects that name none."""
         return self.spec.helm.namespace if self.spec.helm else self.spec.namespace or "default"

@@ -8,56 +8,62 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 
+from kubewright.applier.compare import HELM_MANAGER, compare
+from kubewright.applier.data_guard import check_deletions
+from kubewright.applier.objects import title_of
 from kubewright.clock import Task
 from kubewright.kube.client import ApiBusy, ApiError, Object
 from kubewright.services import hooks
-from kubewright.services.compare import HELM_MANAGER, compare
-from kubewright.services.data_guard import check_deletions
-from kubewright.services.delivery import Delivery
-from kubewright.services.objects import title_of
-from kubewright.services.readiness import hook_trouble
+from kubewright.services.readiness import hook_problem
 from kubewright.services.releases import Release
 from kubewright.services.run import Run
+from kubewright.services.service_applier import ServiceApplier
 
 
-def repair(run: Run, delivery: Delivery, release: Release) -> Task:
+def repair(run: Run, applier: ServiceApplier, release: Release) -> Task:
     due = [hook for _, hook in hooks.hooks_for("upgrade", release.hooks)]
     if not due or not (
-        release.is_being_repaired or (yield from _has_drifted(run, delivery, release))
+        release.is_being_repaired or (yield from _has_drifted(run, applier, release))
     ):
-        yield from delivery.apply_objects(release.objects)
+        yield from applier.apply_objects(release.objects)
         return
-    yield from delivery.ask(lambda: _begin(run, release, due))
-    yield from delivery.apply_objects(release.objects)
+    yield from applier.ask(lambda: _begin(run, release, due))
+    yield from applier.apply_objects(release.objects)
     for hook in due:
-        yield from _run_hook(run, delivery, hook)
+        yield from _run_hook(run, applier, hook)
     for hook in reversed(due):
         if hooks.ON_SUCCESS in hooks.delete_policies(hook):
-            yield from _delete(run, delivery, hook)
-    yield from delivery.ask(lambda: release.mark_repair(under_way=False))
+            yield from _delete(run, applier, hook)
+    yield from applier.ask(lambda: release.mark_repair(under_way=False))
 
 
 def _begin(run: Run, release: Release, due: Sequence[Object]) -> None:
     # Only what exists now is checked: a hook may make a claim for itself, and then delete it.
     replaced = filter(hooks.is_deleted_by_repair, due)
-    lives = [live for hook in replaced if (live := run.survey.find(hook, release.namespace))]
-    check_deletions(run.client, lives, run.site.allow_data_loss)
+    lives = [live for hook in replaced if (live := run.live_objects.find(hook, release.namespace))]
+    check_deletions(run.client, lives, run.service_set.allow_data_loss)
     # Otherwise a run that is killed before the hooks would leave nothing to be seen.
     release.mark_repair(under_way=True)
 
 
-def _has_drifted(run: Run, delivery: Delivery, release: Release) -> Generator[float, None, bool]:
+def _has_drifted(
+    run: Run, applier: ServiceApplier, release: Release
+) -> Generator[float, None, bool]:
     drifted = []
 
     def look(body: Object) -> None:
-        placed = run.survey.placed(body, release.namespace)
+        placed = run.live_objects.placed(body, release.namespace)
         if placed and run.jobs.has_expired(placed):
             return
         try:
             manager = placed and run.adoption.previous_manager(
-                delivery.unit, run.survey.live(placed)
+                applier.service, run.live_objects.live(placed)
             )
-            is_settled = placed and not manager and not compare(run.survey, delivery.unit, placed)
+            is_settled = (
+                placed
+                and not manager
+                and not compare(run.live_objects, applier.service.owner, placed)
+            )
         except ApiBusy:
             raise
         except ApiError:
@@ -65,17 +71,17 @@ def _has_drifted(run: Run, delivery: Delivery, release: Release) -> Generator[fl
         if not is_settled:
             drifted.append(body)
 
-    yield from delivery.each(release.objects, look)
+    yield from applier.each(release.objects, look)
     return bool(drifted)
 
 
-def _run_hook(run: Run, delivery: Delivery, hook: Object) -> Task:
+def _run_hook(run: Run, applier: ServiceApplier, hook: Object) -> Task:
     client, created = run.client, []
     if hooks.is_process(hook):
-        yield from _delete(run, delivery, hook)
+        yield from _delete(run, applier, hook)
 
     def create(body: Object) -> None:
-        if not (placed := run.survey.placed(body, delivery.unit.namespace)):
+        if not (placed := run.live_objects.placed(body, applier.service.namespace)):
             raise ApiError(f"the cluster serves no {body['kind']} in {body['apiVersion']}", 404, {})
         if hooks.has_generated_name(placed):
             collection = client.path_of(placed).rpartition("/")[0]
@@ -84,21 +90,21 @@ def _run_hook(run: Run, delivery: Delivery, hook: Object) -> Task:
         else:
             created.append(client.apply(placed, manager=HELM_MANAGER))
 
-    yield from delivery.each([hook], create)
+    yield from applier.each([hook], create)
     if hooks.is_process(hook):
-        yield from delivery.wait("its hooks", lambda: hook_trouble(client, created[0]))
+        yield from applier.wait("its hooks", lambda: hook_problem(client, created[0]))
     if hooks.has_generated_name(hook) and hooks.ON_SUCCESS in hooks.delete_policies(hook):
-        yield from _delete(run, delivery, created[0])
+        yield from _delete(run, applier, created[0])
 
 
-def _delete(run: Run, delivery: Delivery, hook: Object) -> Task:
-    def obstacle() -> str | None:
+def _delete(run: Run, applier: ServiceApplier, hook: Object) -> Task:
+    def pending_reason() -> str | None:
         if hooks.has_generated_name(hook):
             return None
-        if not (live := run.survey.find(hook, delivery.unit.namespace)):
+        if not (live := run.live_objects.find(hook, applier.service.namespace)):
             return None
         run.client.discard(live)
-        run.survey.forget(live)
+        run.live_objects.forget(live)
         return f"the earlier {title_of(live)} is being deleted"
 
-    return delivery.wait("its hooks", obstacle)
+    return applier.wait("its hooks", pending_reason)

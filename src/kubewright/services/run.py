@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+from kubewright.applier.live_objects import LiveObjects
 from kubewright.kube.client import Client, Object
 from kubewright.services.adoption import Adoption
 from kubewright.services.desired import Desired
 from kubewright.services.expiring_jobs import ExpiringJobs
 from kubewright.services.ledger import Ledger
-from kubewright.services.site import Site
-from kubewright.services.survey import Survey
+from kubewright.services.service_set import ServiceSet
 
 
 class Run:
-    def __init__(self, site: Site, client: Client) -> None:
-        self.site, self.client, self.survey = site, client, Survey(client)
-        self.desired, self.ledger = Desired(site, client), Ledger(client)
+    def __init__(self, service_set: ServiceSet, client: Client) -> None:
+        self.service_set, self.client, self.live_objects = service_set, client, LiveObjects(client)
+        self.desired, self.ledger = Desired(service_set, client), Ledger(client)
         self.adoption = Adoption(client, self.desired)
         self.jobs = ExpiringJobs(client, self.ledger)
         self.deleted: set[str] = set()

@@ -1,4 +1,7 @@
-"""A temporary folder for running a program, where neither outlives Kubewright, even if killed."""
+"""Run a command in a temporary directory.
+
+That way neither outlives Kubewright, even if it is killed.
+"""
 
 from __future__ import annotations
 
@@ -28,14 +31,14 @@ _REPORT_AND_RUN = 'echo $$ >&0 && exec "$@" </dev/null'
 
 @dataclass(frozen=True)
 class Scratch:
-    folder: Path
+    directory: Path
     _watchdog: IO[bytes]
 
     @contextmanager
     def start(
         self, command: Sequence[str | Path], **options: Any
     ) -> Iterator[subprocess.Popen[bytes]]:
-        """Start a program with no input and with Popen's options, and stop it on leaving."""
+        """Start a command with no input and with Popen's options, and stop it on leaving."""
         wrapped = ["/bin/sh", "-c", _REPORT_AND_RUN, "sh", *command]
         try:
             with subprocess.Popen(wrapped, stdin=self._watchdog, **options) as process:
@@ -49,14 +52,14 @@ class Scratch:
 
 @contextmanager
 def scratch() -> Iterator[Scratch]:
-    """Make a private folder in which to run one program at a time, and remove it on leaving."""
-    folder = Path(tempfile.mkdtemp(prefix="kubewright-")).resolve()
+    """Make a private directory in which to run one command at a time, and remove it on leaving."""
+    directory = Path(tempfile.mkdtemp(prefix="kubewright-")).resolve()
     with subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, "sh", folder],
+        ["/bin/sh", "-c", _WATCHDOG, "sh", directory],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     ) as watchdog:
-        yield Scratch(folder, cast(IO[bytes], watchdog.stdin))
+        yield Scratch(directory, cast(IO[bytes], watchdog.stdin))

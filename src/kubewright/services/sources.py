@@ -1,4 +1,4 @@
-"""Renders a service from the files, the chart or the objects that its spec names."""
+"""Render a service from the files, the chart or the objects that its spec names."""
 
 from __future__ import annotations
 
@@ -10,29 +10,28 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from kubewright.errors import InvalidInput
+from kubewright.applier.documents import as_objects, read_file, read_objects, with_data_only
+from kubewright.applier.hidden_fields import find_hidden, identity, values_of
+from kubewright.applier.objects import title_of
+from kubewright.applier.secrets import Redactor, names_of, private_values
+from kubewright.errors import Invalid, InvalidInput
 from kubewright.kube.client import Object
 from kubewright.services import kustomize
 from kubewright.services.chart_archive import Files
 from kubewright.services.chart_contents import EmptyChart, template_contents
 from kubewright.services.chart_dependencies import packaged
 from kubewright.services.chart_values import check_aliases
-from kubewright.services.documents import as_objects, read_file, read_objects, with_data_only
 from kubewright.services.helm import Helm, HelmFailed
-from kubewright.services.hidden_fields import find_hidden, identity, values_of
-from kubewright.services.objects import title_of
-from kubewright.services.rendering import Rendering, Unit
-from kubewright.services.secrets import Redactor, names_of, private_values
+from kubewright.services.rendering import RenderedService, Rendering
 from kubewright.spec.loader import files_in
 from kubewright.spec.manifest import Manifest
-from kubewright.spec.services import is_path
-from kubewright.spec.values import Invalid
-from kubewright.spec.yaml_origin import Origin
+from kubewright.spec.model.services import is_path
+from kubewright.spec.yaml.origin import Origin
 
 _REMOTE = re.compile(r"\w+://|git@|git::|github\.com/")
 _LOOKS_AT_CLUSTER = re.compile(rb"\.Capabilities\.APIVersions|\blookup ")
 _REMOVE = "To delete all that the service has, remove the service."
-_WHAT_IS_READ = "Only .yaml, .yml and .json files are read, and no subfolders."
+_WHAT_IS_READ = "Only .yaml, .yml and .json files are read, and no subdirectories."
 _CORRECT = "Correct the chart, its version or its values."
 _DEPENDS_ON = (
     "If it demands an API such as a CRD, name the service that installs that in dependsOn: "
@@ -44,7 +43,7 @@ class SourceMissing(InvalidInput):
     """The files are not on this machine."""
 
 
-class Source:
+class ServiceSource:
     def __init__(self, manifest: Manifest, name: str, helm: Helm) -> None:
         self._manifest, self._name, self._helm = manifest, name, helm
         self._service = manifest.cluster.services[name]
@@ -70,11 +69,11 @@ class Source:
         """Render a chart with no cluster, to find its mistakes before anything is changed."""
         if not self._service.helm:
             return
-        unit = Unit(self._name, self._service, rendering)
+        service = RenderedService(self._name, self._service, rendering)
         hint = _DEPENDS_ON if b".Capabilities.APIVersions" in rendering.chart else ""
         with self._blaming("helm", hint=hint):
             try:
-                template_contents(self._helm, version, unit, None)
+                template_contents(self._helm, version, service, None)
             # One that depends on other services may rightly fail, or be empty, without them.
             except HelmFailed:
                 if not self._service.depends_on:
@@ -83,19 +82,19 @@ class Source:
                 if not (self._service.depends_on and _LOOKS_AT_CLUSTER.search(rendering.chart)):
                     raise Invalid(error.message, f"{error.fix} {hint}".strip()) from None
 
-    def check_subfolders(self, dropped: Collection[tuple[str, str]]) -> None:
-        """Refuse to drop an object, given by kind and name, whose file moved to a subfolder."""
+    def check_subdirectories(self, dropped: Collection[tuple[str, str]]) -> None:
+        """Refuse to drop an object, given by kind and name, whose file moved to a subdirectory."""
         for index, entry in enumerate(self._service.manifests or ()):
             if not is_path(entry):
                 continue
             with self._blaming("manifests", index):
-                for file, body in _in_subfolders(self._path(str(entry), "manifests", index)):
+                for file, body in _in_subdirectories(self._path(str(entry), "manifests", index)):
                     if identity(body) in dropped:
                         raise Invalid(
                             f"{title_of(body)} would be deleted: it is now in {file}, "
-                            "and subfolders are not read",
-                            "Add that subfolder to manifests, or move the file back. "
-                            "To delete the object, take the file out of this folder.",
+                            "and subdirectories are not read",
+                            "Add that subdirectory to manifests, or move the file back. "
+                            "To delete the object, take the file out of this directory.",
                         )
 
     def _kustomized(self, base: str, texts: list[bytes], patches: list[Any]) -> Rendering:
@@ -198,11 +197,11 @@ class Source:
         raise InvalidInput([self._manifest.problem(about + message, fix, path=field)])
 
 
-def _in_subfolders(folder: Path) -> Iterator[tuple[str, Object]]:
-    """Yield each object below the folder's own files, with its file."""
-    for parent, subfolders, _ in os.walk(folder):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for name in subfolders:
+def _in_subdirectories(directory: Path) -> Iterator[tuple[str, Object]]:
+    """Yield each object below the directory's own files, with its file."""
+    for parent, subdirectories, _ in os.walk(directory):
+        subdirectories[:] = sorted(name for name in subdirectories if not name.startswith("."))
+        for name in subdirectories:
             for file in files_in(str(Path(parent, name))):
                 # These files are no part of the service, so they may hold anything.
                 with suppress(Invalid, OSError):

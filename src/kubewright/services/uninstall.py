@@ -5,29 +5,29 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kubewright.applier.data_guard import check_deletions
+from kubewright.applier.live_objects import LiveObjects
+from kubewright.applier.objects import key_of, possible_keys, title_of
+from kubewright.applier.ownership import NAMESPACE
+from kubewright.applier.secrets import without_secrets
 from kubewright.clock import Task
 from kubewright.errors import KubewrightError
 from kubewright.kube.client import Client, Object
 from kubewright.services import releases
-from kubewright.services.data_guard import check_deletions
-from kubewright.services.delivery import Delivery
 from kubewright.services.departures import departures, only
 from kubewright.services.hooks import hooks_for, is_deleted_by_running
-from kubewright.services.objects import key_of, possible_keys, title_of
-from kubewright.services.ownership import NAMESPACE
 from kubewright.services.readiness import WORKLOADS
 from kubewright.services.releases import Release
 from kubewright.services.run import Run
-from kubewright.services.secrets import without_secrets
-from kubewright.services.survey import Survey
+from kubewright.services.service_applier import ServiceApplier
 
 
-def make_room(run: Run, delivery: Delivery, bodies: Sequence[Object]) -> Task:
+def make_room(run: Run, applier: ServiceApplier, bodies: Sequence[Object]) -> Task:
     """Uninstall the removed releases that have any of these objects, ahead of the pruning.
 
     Otherwise the old pods and the new would share a volume, or their Services a port.
     """
-    keys = {key for key in possible_keys(bodies, delivery.unit.namespace) if key[:2] != NAMESPACE}
+    keys = {key for key in possible_keys(bodies, applier.service.namespace) if key[:2] != NAMESPACE}
     for release in list(run.desired.removed):
         # A takeover that was killed has already taken those objects, and the hooks, off the record.
         is_half_done = release.status == "uninstalling" and not release.hooks
@@ -37,21 +37,23 @@ def make_room(run: Run, delivery: Delivery, bodies: Sequence[Object]) -> Task:
         while (release.namespace, release.name) in run.uninstalling:
             yield 0.05
         if any(each is release for each in run.desired.removed):
-            yield from uninstall(run, delivery, release)
+            yield from uninstall(run, applier, release)
 
 
-def uninstall(run: Run, delivery: Delivery, release: Release) -> Task:
+def uninstall(run: Run, applier: ServiceApplier, release: Release) -> Task:
     place = release.namespace, release.name
-    delivery = replace(delivery, timeout=run.ledger.timeout_of(release.name))
+    applier = replace(applier, timeout=run.ledger.timeout_of(release.name))
     run.uninstalling.add(place)
     try:
-        doomed, is_taken_over = yield from delivery.ask(lambda: _prepare(run, place))
+        doomed, is_taken_over = yield from applier.ask(lambda: _prepare(run, place))
         try:
             if is_taken_over:
-                yield from _stop_workloads(run, delivery, doomed)
-            yield from run.site.helm.uninstall(release.name, release.namespace, delivery.timeout)
+                yield from _stop_workloads(run, applier, doomed)
+            yield from run.service_set.helm.uninstall(
+                release.name, release.namespace, applier.timeout
+            )
         except KubewrightError as error:
-            yield from delivery.ask(lambda: note_deletions(run, release.name, doomed))
+            yield from applier.ask(lambda: note_deletions(run, release.name, doomed))
             said = without_secrets(error.message, [*release.objects, *release.hooks])
             raise KubewrightError(
                 f"The release {'/'.join(place)} was not uninstalled. {said}"
@@ -64,11 +66,11 @@ def uninstall(run: Run, delivery: Delivery, release: Release) -> Task:
 
 
 def hooks_in_the_way(
-    survey: Survey, namespace: str, operation: str, hooks: Sequence[Object]
+    live_objects: LiveObjects, namespace: str, operation: str, hooks: Sequence[Object]
 ) -> list[Object]:
     """Return the live objects that Helm deletes when it runs an operation's hooks."""
     due = (hook for _, hook in hooks_for(operation, hooks) if is_deleted_by_running(hook))
-    return [live for hook in due if (live := survey.find(hook, namespace))]
+    return [live for hook in due if (live := live_objects.find(hook, namespace))]
 
 
 def note_deletions(run: Run, service: str, lives: Sequence[Object]) -> None:
@@ -90,12 +92,12 @@ def _prepare(run: Run, place: tuple[str, str]) -> tuple[list[Object], bool]:
     """Leave in Helm's record only what may go. Return that, and whether this is a takeover."""
     if (release := releases.releases(run.client).get(place)) is None:
         return [], False
-    leaving = departures(run.survey, run.desired, release)
+    leaving = departures(run.live_objects, run.desired, release)
     doomed = leaving.deleted_by_helm(release)
     hooks = release.hooks if leaving.runs_delete_hooks else []
-    in_the_way = hooks_in_the_way(run.survey, release.namespace, "delete", hooks)
-    check_deletions(run.client, [*doomed, *in_the_way], run.site.allow_data_loss)
-    leaving.spare(run.survey, doomed)
+    in_the_way = hooks_in_the_way(run.live_objects, release.namespace, "delete", hooks)
+    check_deletions(run.client, [*doomed, *in_the_way], run.service_set.allow_data_loss)
+    leaving.label_for_pruning(run.live_objects, doomed)
     remaining = only(release, set(map(key_of, doomed)))
     if len(remaining) < len(release.objects) or not leaving.runs_delete_hooks:
         status = "uninstalling" if leaving.is_taken_over else ""
@@ -103,7 +105,7 @@ def _prepare(run: Run, place: tuple[str, str]) -> tuple[list[Object], bool]:
     return doomed, leaving.is_taken_over or (release.status == "uninstalling" and not hooks)
 
 
-def _stop_workloads(run: Run, delivery: Delivery, doomed: Sequence[Object]) -> Task:
+def _stop_workloads(run: Run, applier: ServiceApplier, doomed: Sequence[Object]) -> Task:
     """Delete the workloads in the foreground, so that they go only after their pods."""
 
     def stop(live: Object) -> str | None:
@@ -113,4 +115,4 @@ def _stop_workloads(run: Run, delivery: Delivery, doomed: Sequence[Object]) -> T
             run.client.delete(run.client.path_of(live), {"propagationPolicy": "Foreground"})
         return f"the pods of {title_of(live)} are stopping"
 
-    return delivery.each([live for live in doomed if key_of(live)[:2] in WORKLOADS], stop)
+    return applier.each([live for live in doomed if key_of(live)[:2] in WORKLOADS], stop)

@@ -1,4 +1,4 @@
-"""kOps' --set and --unset: paths into a document, read with the help of the models' types."""
+"""Apply kOps' --set and --unset to a document, reading their paths by the models' types."""
 
 import copy
 import re
@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, get_origin
 
-from kubewright.errors import FieldPath, InvalidInput, Problem
+from kubewright.errors import FieldPath, Invalid, InvalidInput, Problem
 from kubewright.spec.document import Document
-from kubewright.spec.kinds import KINDS
-from kubewright.spec.reading import guess_field
-from kubewright.spec.scalars import NOT_TEXT, typed
-from kubewright.spec.section import bare, element, fields_by_key, is_section
-from kubewright.spec.values import Invalid, choose, to_boolean, to_integer, to_number
+from kubewright.spec.model.kinds import KINDS
+from kubewright.spec.model.section import bare, element, fields_by_key, is_section
+from kubewright.spec.model.values import choose, to_boolean, to_integer, to_number
+from kubewright.spec.validation.reading import guess_field
+from kubewright.spec.yaml.scalars import NOT_TEXT, typed
 
 _EVERY = "[*]"
 _NAME = r"\.([^.[]+)|\[([^]]+)\]"
@@ -67,7 +67,7 @@ def _edit(document: dict[str, Any], path: str, change: Callable[[dict[str, Any]]
 def _resolve(
     document: dict[str, Any], path: str, *, removing: bool = False
 ) -> tuple[FieldPath, Any]:
-    """The keys and indexes that a path stands for, and the type at its end."""
+    """Return the keys and indexes that a path stands for, and the type at its end."""
     kind = Document(document).kind
     if kind not in KINDS:
         raise Invalid("is in a document of no known kind", choose(kind, KINDS))
@@ -109,7 +109,7 @@ def _field_type(model: Any, key: str) -> Any:
 
 
 def _places(holder: Any, steps: FieldPath, *, create: bool) -> Iterator[tuple[Any, Any]]:
-    """Each (list or map, index or key) at the end of `steps`."""
+    """Return each (list or map, index or key) at the end of `steps`."""
     for key in _keys(holder, steps[0], create=create):
         if len(steps) == 1:
             yield holder, key

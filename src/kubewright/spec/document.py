@@ -40,7 +40,7 @@ class Document:
         return self.text("metadata", "labels", CLUSTER_LABEL)
 
     def line(self, path: FieldPath) -> int | None:
-        """The line of a field or, if it is not written, of the nearest field around it."""
+        """Return the line of a field or, if it is not written, of the nearest field around it."""
         for length in range(len(path), -1, -1):
             if path[:length] in self.lines:
                 return self.lines[path[:length]]
@@ -68,7 +68,7 @@ class Document:
 
 
 def spell(value: str | int | float) -> str:
-    """A scalar's one canonical text, which YAML 1.1, YAML 1.2 and JSON all read back."""
+    """Return a scalar's one canonical text, which YAML 1.1, YAML 1.2 and JSON all read back."""
     if isinstance(value, bool):
         return "true" if value else "false"
     text = str(value)

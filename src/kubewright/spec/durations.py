@@ -1,4 +1,4 @@
-"""Lengths of time, written as Go writes them."""
+"""Parse durations, written as Go writes them."""
 
 import re
 from datetime import timedelta

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from kubewright.errors import FieldPath, InvalidInput, Problem
-from kubewright.spec.clouds import set_aside
-from kubewright.spec.cluster import ClusterSpec
+from kubewright.registry import has_feature
+from kubewright.registry.features import Feature
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
-from kubewright.spec.kinds import KINDS, Environment, EnvironmentSpec
 from kubewright.spec.manifest import field_problems
-from kubewright.spec.reading import Reading
-from kubewright.spec.values import choose, describe
+from kubewright.spec.model.kinds import KINDS, Environment, EnvironmentSpec
+from kubewright.spec.model.values import choose, describe
+from kubewright.spec.validation.reading import Reading
+from kubewright.spec.validation.unsupported_fields import set_aside
 
 _Layer = Reading[EnvironmentSpec]
 _NAME = ("metadata", "name")
@@ -20,15 +21,18 @@ _NAME = ("metadata", "name")
 def resolve(
     documents: Sequence[Document], chosen: str | None, *, option: str = "--env"
 ) -> list[Document]:
-    """The documents of the chosen environment's cluster. `option` is how the user chooses."""
+    """Return the documents of the chosen environment's cluster.
+
+    `option` is how the user chooses.
+    """
     base = [each for each in documents if each.kind != "Environment"]
     layers = _layers([each for each in documents if each.kind == "Environment"])
     file = documents[0].file if documents else ""
     if not layers and chosen is None:
         return base
     # It may be a mistyped Cluster or Environment, which would explain all else.
-    if strangers := [each for each in base if each.kind not in KINDS]:
-        raise InvalidInput(field_problems(strangers))
+    if foreign := [each for each in base if each.kind not in KINDS]:
+        raise InvalidInput(field_problems(foreign))
     if not layers:
         message, fix = f"has no environments, so no {describe(chosen)}", f"Leave out {option}."
     elif chosen is None:
@@ -46,7 +50,7 @@ def _layers(documents: Sequence[Document]) -> dict[str, _Layer]:
     readings: list[_Layer] = [Reading(each, Environment) for each in documents]
     layers: dict[str, _Layer] = {}
     for layer in readings:
-        if layer.sound(*_NAME) and layers.setdefault(layer.metadata.name, layer) is not layer:
+        if layer.is_valid(*_NAME) and layers.setdefault(layer.metadata.name, layer) is not layer:
             layer.report(_NAME, "is defined again", "Rename or remove one of them.")
     circling: set[str] = set()
     for name, layer in layers.items():
@@ -64,7 +68,7 @@ def _layers(documents: Sequence[Document]) -> dict[str, _Layer]:
 
 
 def _lineage(layers: Mapping[str, _Layer], name: str | None) -> list[_Layer]:
-    """The earliest ancestor first."""
+    """Return an environment and those that it inherits, the earliest ancestor first."""
     found: dict[str, _Layer] = {}
     while name is not None and name in layers and name not in found:
         found[name] = layers[name]
@@ -86,11 +90,11 @@ def _variant(base: list[Document], lineage: Sequence[_Layer]) -> list[Document]:
     first, dot, rest = original.partition(".")
     environment = lineage[-1].metadata.name
     name = f"{first}-{environment}{dot}{rest}"
-    marks = {"name": first, "environment": environment}
+    identity = {"name": first, "environment": environment}
     # Google and Azure allow no slash in a label's key.
-    tags = {"cloudLabels": {f"kubewright-{key}": value for key, value in marks.items()}}
-    labels = {"nodeLabels": {f"kubewright/{key}": value for key, value in marks.items()}}
-    has_tags = _cloud(cluster) in ClusterSpec.only_on["cloudLabels"]
+    tags = {"cloudLabels": {f"kubewright-{key}": value for key, value in identity.items()}}
+    labels = {"nodeLabels": {f"kubewright/{key}": value for key, value in identity.items()}}
+    has_tags = has_feature(_cloud(cluster), Feature.CLOUD_LABELS)
     result = [_with(cluster, {"metadata": {"name": name}, "spec": tags if has_tags else {}})]
     result += [_with(one, {"spec": labels}) if _is_group(one) else one for one in others]
     renamed = {"metadata": {"labels": {CLUSTER_LABEL: name}}}
@@ -119,7 +123,7 @@ def _with_groups(documents: list[Document], layer: _Layer) -> list[Document]:
 
 
 def _laid_over(document: Document, layer: Document, start: FieldPath) -> Document:
-    """`document`, with the part of `layer` at `start` merged into its spec."""
+    """Return `document`, with the part of `layer` at `start` merged into its spec."""
     origins = dict(document.origins)
 
     def merged(under: Any, over: Any, path: FieldPath) -> Any:

@@ -1,4 +1,4 @@
-"""Manifests in and out: files, folders and standard input; YAML and JSON."""
+"""Read and write manifests: files, directories and standard input; YAML and JSON."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def load(sources: Sequence[str], stdin: BinaryIO | None = None) -> list[Document]:
-    """The documents in files, in folders and, for `-`, on standard input."""
+    """Return the documents in files, in directories and, for `-`, on standard input."""
     documents: list[Document] = []
     problems: list[Problem] = []
     for source in sources:
@@ -27,19 +27,19 @@ def load(sources: Sequence[str], stdin: BinaryIO | None = None) -> list[Document
 
 
 def parse(content: bytes, file: str) -> list[Document]:
-    """The documents in one file. Empty ones are skipped."""
+    """Return the documents in one file. Empty ones are skipped."""
     if len(content) > MAX_BYTES:
         message = f"is larger than {MAX_BYTES // 2**20} MiB"
         raise InvalidInput([Problem(message, "Split it into several files.", file=file)])
     # Imported late, like the writer: most commands read only the store's JSON.
-    from kubewright.spec.yaml_reader import read_documents
+    from kubewright.spec.yaml.reader import read_documents
 
     return read_documents(content, file)
 
 
 def dump_yaml(documents: Iterable[Mapping[str, Any]]) -> str:
-    """YAML that `parse`, and any YAML 1.1 or 1.2 reader, turns back into the same data."""
-    from kubewright.spec.yaml_writer import write_documents
+    """Return YAML that `parse`, and any YAML 1.1 or 1.2 reader, turns back into the same data."""
+    from kubewright.spec.yaml.writer import write_documents
 
     return write_documents(documents)
 
@@ -60,15 +60,15 @@ def _load_source(source: str, stdin: BinaryIO | None, problems: list[Problem]) -
     except InvalidInput as error:
         problems += error.problems
     if not documents and len(problems) == known:
-        fix = f"Give a manifest, or a folder with files that end in {', '.join(_SUFFIXES)}."
+        fix = f"Give a manifest, or a directory with files that end in {', '.join(_SUFFIXES)}."
         problems.append(Problem("holds no documents", fix, file=label))
     return documents
 
 
 def files_in(source: str) -> list[str]:
-    # An empty name, as from an unset variable, must not stand for the current folder.
+    # An empty name, as from an unset variable, must not stand for the current directory.
     if not source:
-        raise InvalidInput([Problem("a file's name is empty", "Name a file, a folder or -.")])
+        raise InvalidInput([Problem("a file's name is empty", "Name a file, a directory or -.")])
     if not Path(source).is_dir():
         return [source]
     return sorted(

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubewright.errors import FieldPath, InvalidInput, Problem
-from kubewright.spec.checks import CHECKS, Draft
-from kubewright.spec.cluster import ClusterSpec
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
-from kubewright.spec.group import InstanceGroupSpec, Role
-from kubewright.spec.kinds import ALL_KINDS, KINDS
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.kinds import ALL_KINDS, KINDS
+from kubewright.spec.model.roles import Role
+from kubewright.spec.model.section import Section
+from kubewright.spec.model.ssh import SSHCredentialSpec
+from kubewright.spec.model.values import choose, describe
 from kubewright.spec.names import MAX_CLUSTER_NAME, MAX_GROUP_NAME, name_fault
-from kubewright.spec.reading import Reading
-from kubewright.spec.section import Section
-from kubewright.spec.ssh import SSHCredentialSpec
-from kubewright.spec.values import choose, describe
+from kubewright.spec.validation.checks import CHECKS
+from kubewright.spec.validation.checks.draft import Draft
+from kubewright.spec.validation.reading import Reading
 from kubewright.spec.versions import resolve_kubernetes_version
 
 _NAME = ("metadata", "name")
@@ -41,7 +43,7 @@ class Manifest:
         return {name: one for name, one in self.groups.items() if one.role is not Role.BASTION}
 
     def documents(self) -> list[dict[str, Any]]:
-        """What the user set, in normal form. `build` makes an equal manifest of it."""
+        """Return what the user set, in normal form. `build` makes an equal manifest of it."""
         return [
             self._document("Cluster", self.name, self.cluster),
             *(self._document("InstanceGroup", *group) for group in self.groups.items()),
@@ -51,7 +53,7 @@ class Manifest:
     def problem(
         self, message: str, fix: str, *, path: FieldPath, group: str | None = None
     ) -> Problem:
-        """A problem at a path like ("spec", "podCIDR"), in the Cluster or in a group."""
+        """Return a problem at a path like ("spec", "podCIDR"), in the Cluster or in a group."""
         kind, name = ("Cluster", self.name) if group is None else ("InstanceGroup", group)
         if source := self.sources.get((kind, name)):
             return source.problem(message, fix, path)
@@ -113,7 +115,7 @@ def check_known(
 
 
 def field_problems(documents: Sequence[Document]) -> list[Problem]:
-    """What is wrong with each document by itself, for when they cannot be built together."""
+    """Return what is wrong with each document by itself, for when they cannot be built together."""
     problems: list[Problem] = []
     for document in documents:
         if document.kind in KINDS:
@@ -137,7 +139,7 @@ def _check(readings: list[Reading[Any]], complete: bool, pinned: str | None) -> 
     credentials = _by_name(by_kind["SSHCredential"], MAX_GROUP_NAME)
     if not clusters:
         return None
-    if named and clusters[0].sound(*_NAME):
+    if named and clusters[0].is_valid(*_NAME):
         _check_cluster_labels(readings, clusters[0].metadata.name)
     complete = complete and len(groups) == len(by_kind["InstanceGroup"])
     draft = Draft(clusters[0], groups, credentials, complete)
@@ -150,7 +152,7 @@ def _check(readings: list[Reading[Any]], complete: bool, pinned: str | None) -> 
 def _by_name(readings: list[Reading[Any]], limit: int) -> dict[str, Reading[Any]]:
     named: dict[str, Reading[Any]] = {}
     for reading in readings:
-        if not reading.sound(*_NAME):
+        if not reading.is_valid(*_NAME):
             continue
         name = reading.metadata.name
         if name in named:
@@ -185,7 +187,7 @@ def _check_cluster_labels(readings: list[Reading[Any]], cluster: str) -> None:
 
 
 def _check_version(cluster: Reading[ClusterSpec], pinned: str | None) -> None:
-    if cluster.sound("spec", "cloudProvider"):
+    if cluster.is_valid("spec", "cloudProvider"):
         spec = cluster.spec
         try:
             resolve_kubernetes_version(spec.cloud_provider, spec.kubernetes_version, pinned)

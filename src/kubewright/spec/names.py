@@ -1,4 +1,4 @@
-"""Rules for the names of clusters and groups, which become folders, hosts and nodes."""
+"""Rules for the names of clusters and groups, which become directories, hosts and nodes."""
 
 import re
 
@@ -17,7 +17,7 @@ def is_dns_name(name: str) -> bool:
 
 
 def name_fault(name: str, limit: int) -> tuple[str, str] | None:
-    """What is wrong with a name and how to fix it, or None for a good name."""
+    """Return what is wrong with a name and how to fix it, or None for a good name."""
     if len(name) > limit:
         return f"the name has {len(name)} characters", f"Use at most {limit}."
     if is_dns_name(name):

@@ -1,14 +1,14 @@
-"""A document without what may be a secret, for plans and dumps."""
+"""Remove what may be a secret from a document, for plans and dumps."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from kubewright.spec.kinds import KINDS
-from kubewright.spec.section import bare, fields_by_key, innermost, is_section
-from kubewright.spec.services import Service, rewritten
-from kubewright.spec.values import HIDDEN, without_logins
+from kubewright.redaction import HIDDEN, without_logins
+from kubewright.spec.model.kinds import KINDS
+from kubewright.spec.model.section import bare, fields_by_key, innermost, is_section
+from kubewright.spec.model.services import Service, rewritten
 
 
 def without_secrets(document: Mapping[str, Any]) -> dict[str, Any]:

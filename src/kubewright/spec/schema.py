@@ -1,4 +1,4 @@
-"""The models as a JSON Schema for editors, and as the field reference."""
+"""Write the models as a JSON Schema for editors, and as the field reference."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,11 +7,19 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
-from kubewright.spec.components.component import Flag, mark
-from kubewright.spec.kinds import ALL_KINDS, Envelope
-from kubewright.spec.roles import ROLE_SPELLINGS, Role
-from kubewright.spec.section import Section, bare, element, fields_by_key, innermost, is_section
-from kubewright.spec.values import BOOLEANS, INTEGER, NUMBER
+from kubewright.registry import clouds_with
+from kubewright.spec.model.components.component import Flag, mark
+from kubewright.spec.model.kinds import ALL_KINDS, Envelope
+from kubewright.spec.model.roles import ROLE_SPELLINGS, Role
+from kubewright.spec.model.section import (
+    Section,
+    bare,
+    element,
+    fields_by_key,
+    innermost,
+    is_section,
+)
+from kubewright.spec.model.values import BOOLEANS, INTEGER, NUMBER
 
 _TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", object: "any"}
 
@@ -66,7 +74,7 @@ def _in_any_case(words: Iterable[str]) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    """One schema for a document of any kind, or a list of them. `build` checks more."""
+    """Return one schema for a document of any kind, or a list of them. `build` checks more."""
     _, schema = models_json_schema(
         [(model, "validation") for model in ALL_KINDS.values()], schema_generator=_AsTheLoaderReads
     )
@@ -97,7 +105,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def field_reference() -> str:
-    """Markdown tables of every accepted field."""
+    """Return markdown tables of every accepted field."""
     lines = [
         "# Fields",
         "",
@@ -115,7 +123,7 @@ def field_reference() -> str:
 def _tables(
     heading: str, model: type[Section], prefix: str, headings: dict[type[Section], str]
 ) -> Iterator[str]:
-    """A section's table, then those of the sections first met in it."""
+    """Return a section's table, then those of the sections first met in it."""
     fields = {key: info for key, (_, info) in fields_by_key(model).items()}
     inner = {}
     for key, info in fields.items():
@@ -141,8 +149,9 @@ def _row(
         default = f"`{json.dumps(info.default)}`"
     flag = mark(info, Flag)
     description = (info.description or "").replace("<", "&lt;").replace("*", r"\*")
-    if key in model.only_on:
-        description += f" Only on {' and '.join(f'`{cloud}`' for cloud in model.only_on[key])}."
+    if key in model.features:
+        clouds = ", ".join(f"`{cloud}`" for cloud in clouds_with(model.features[key]))
+        description += f" Only on {clouds}."
     if key in model.inert:
         description += f" It has no effect: {model.inert[key]}."
     kind = _type_name(bare(info.annotation), headings)

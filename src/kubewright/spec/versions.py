@@ -1,19 +1,11 @@
-"""The Kubernetes versions that this release offers, oldest first."""
+"""Resolve and compare versions of Kubernetes."""
 
 import re
 
 from kubewright.errors import InvalidInput, Problem
+from kubewright.registry import CLOUDS, descriptor_of, has_feature
+from kubewright.registry.features import Feature
 
-SUPPORTED: dict[str, tuple[str, ...]] = {
-    "local": ("1.32.3", "1.33.4", "1.34.3"),
-    "aws": ("1.32.13", "1.33.13", "1.34.12", "1.35.9", "1.36.5"),
-}
-"""Only the local cloud's have been run. docs/components.md says how the others are checked."""
-MANAGED = ("ovh", "eks", "gke", "aks")
-"""These offer versions of their own, and choose the patch."""
-CLOUDS = (*SUPPORTED, *MANAGED)
-# Machines there fetch Kubernetes from its publisher, who has every release of these minors.
-_ANY_PATCH = ("aws",)
 _RELEASE = re.compile(r"1\.[1-9][0-9]\.(0|[1-9][0-9]?)(-(alpha|beta|rc)\.[0-9]+)?")
 
 
@@ -30,26 +22,27 @@ def minor_text(version: str) -> str:
     return f"1.{minor(version)}"
 
 
-def resolve_kubernetes_version(cloud: str, wanted: str | None, pinned: str | None = None) -> str:
-    """The exact version to run.
+def resolve_kubernetes_version(cloud: str, desired: str | None, pinned: str | None = None) -> str:
+    """Return the exact version to run.
 
-    `pinned` is what the cluster runs now. It stays for as long as it satisfies `wanted`, so
-    that a newer Kubewright upgrades nothing by itself.
+    `pinned` is what the cluster runs now. It stays for as long as it satisfies `desired`, so that a
+    newer Kubewright upgrades nothing by itself.
     """
-    if cloud in MANAGED:
-        return _on_managed_cloud(wanted, pinned)
-    if cloud not in SUPPORTED:
+    if has_feature(cloud, Feature.MANAGED):
+        return _on_managed_cloud(desired, pinned)
+    if cloud not in CLOUDS:
         fix = f"Use one of: {', '.join(CLOUDS)}."
         raise _invalid("cloudProvider", f"the cloud {cloud!r} is not supported", fix)
-    offered = SUPPORTED[cloud]
-    if wanted is None:
+    offered = descriptor_of(cloud).kubernetes_versions
+    if desired is None:
         return pinned or offered[-1]
-    number = wanted.removeprefix("v")
+    number = desired.removeprefix("v")
     for version in (pinned, *reversed(offered)):
         if version and number in (version, f"1.{minor(version)}"):
             return version
     fix = f"Use one of {', '.join(offered)}, with or without the last number."
-    if cloud in _ANY_PATCH:
+    # Such hosts download Kubernetes from upstream, which has every release of these minors.
+    if has_feature(cloud, Feature.SYSTEMD_HOSTS):
         if _RELEASE.fullmatch(number) and minor(number) in map(minor, offered):
             return number
         fix = (
@@ -57,18 +50,26 @@ def resolve_kubernetes_version(cloud: str, wanted: str | None, pinned: str | Non
         )
     if re.fullmatch(r"1\.[1-9]", number):
         fix = f'If you meant {number}0, quote it: "{number}0". A number loses its last zero. {fix}'
-    raise _invalid("kubernetesVersion", f"Kubernetes {wanted!r} is not supported on {cloud}", fix)
+    raise _invalid("kubernetesVersion", f"Kubernetes {desired!r} is not supported on {cloud}", fix)
 
 
-def _on_managed_cloud(wanted: str | None, pinned: str | None) -> str:
-    """The best guess at what runs. It is empty until the cloud has chosen."""
-    if wanted is None:
+def _on_managed_cloud(desired: str | None, pinned: str | None) -> str:
+    """Return the best guess at what runs. It is empty until the cloud has chosen."""
+    if desired is None:
         return pinned or ""
-    if not re.fullmatch(r"v?1\.[1-9][0-9](\.[0-9]+)?", wanted):
+    if not re.fullmatch(r"v?1\.[1-9][0-9](\.[0-9]+)?", desired):
         fix = 'Write it like "1.34", in quotes: a number loses its last zero.'
-        raise _invalid("kubernetesVersion", f"{wanted!r} is not a version of Kubernetes", fix)
-    return pinned if pinned and minor(pinned) >= minor(wanted) else minor_text(wanted)
+        raise _invalid("kubernetesVersion", f"{desired!r} is not a version of Kubernetes", fix)
+    return pinned if pinned and minor(pinned) >= minor(desired) else minor_text(desired)
 
 
 def _invalid(field: str, message: str, fix: str) -> InvalidInput:
     return InvalidInput([Problem(message, fix, kind="Cluster", path=("spec", field))])
+
+
+def newest_kubernetes_version() -> str:
+    """Return the newest release that any cloud lists."""
+    return max(
+        (v for cloud in CLOUDS for v in descriptor_of(cloud).kubernetes_versions),
+        key=release_numbers,
+    )

@@ -1,1 +1,1 @@
-"""The state store: each cluster's spec, history, keys and lock, in a folder or a bucket."""
+"""The state store: each cluster's spec, history, keys and lock, in a directory or a bucket."""

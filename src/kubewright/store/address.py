@@ -1,4 +1,4 @@
-"""Which store is meant, and its one spelling."""
+"""Choose the state store's URL, and normalize it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import os
 import re
 from pathlib import Path
 
+from kubewright.directories import data_directory
 from kubewright.errors import KubewrightError
-from kubewright.folders import data_folder
 
 _BUCKET_SCHEMES = ("s3", "gs", "az")
-_FORMS = "Use file:///FOLDER, s3://BUCKET, gs://BUCKET or az://CONTAINER."
+_FORMS = "Use file:///DIRECTORY, s3://BUCKET, gs://BUCKET or az://CONTAINER."
 _BUCKET = re.compile(r"[A-Za-z0-9][-A-Za-z0-9._]*")
 _SEGMENT = re.compile(r"[-A-Za-z0-9._=+,@!()]+")
 
@@ -21,7 +21,7 @@ def choose(url: str | None) -> str:
     for variable in ("KUBEWRIGHT_STATE", "KOPS_STATE_STORE"):
         if value := os.environ.get(variable):
             return _normalise(value, f"The state store in {variable}")
-    return _folder_url(str(data_folder() / "state"))
+    return _directory_url(str(data_directory() / "state"))
 
 
 def _normalise(value: str, subject: str) -> str:
@@ -36,7 +36,7 @@ def _normalise(value: str, subject: str) -> str:
     if not rest:
         raise KubewrightError(f"{subject} names nothing after {scheme}://.", fix=_FORMS)
     if scheme == "file":
-        return _folder_url(rest)
+        return _directory_url(rest)
     # The value is not repeated: what is wrong with it may be a password or a signed query.
     bucket, *segments = rest.split("/")
     prefix = [segment for segment in segments if segment]
@@ -51,7 +51,7 @@ def _normalise(value: str, subject: str) -> str:
     return f"{scheme}://" + "/".join([bucket, *prefix])
 
 
-def _folder_url(path: str) -> str:
+def _directory_url(path: str) -> str:
     # Unlike Path.expanduser, this leaves an unknown ~user alone instead of raising.
     return f"file://{Path(os.path.expanduser(path)).resolve()}"  # noqa: PTH111
 
@@ -61,7 +61,7 @@ def _guess(value: str) -> str:
     if colon and scheme in _BUCKET_SCHEMES:
         return f"{scheme}://{rest.strip('/')}"
     if colon and scheme == "file":
-        return _folder_url(rest)
+        return _directory_url(rest)
     if value.startswith(("/", ".", "~")) or (value and os.path.isdir(value)):  # noqa: PTH112
-        return _folder_url(value)
+        return _directory_url(value)
     return f"s3://{value.strip('/') or 'BUCKET'}"

@@ -1,4 +1,4 @@
-"""Who calls AWS: whoever its SDK finds, or a role that they assume."""
+"""Create the AWS session: with the credentials that the SDK finds, or a role that they assume."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ def new_session() -> Any:
 
 
 class _Assumed(credentials.CredentialProvider):  # type: ignore[misc]
-    """Renewed as it runs out: a roll can take longer than the hour that a role is lent for."""
+    """An assumed role's credentials, renewed as they expire.
+
+    A roll can take more than their hour.
+    """
 
     METHOD = "assume-role"
 

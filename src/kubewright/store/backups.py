@@ -1,4 +1,4 @@
-"""A cluster's folder of backups, which its control-plane machines write to as well.
+"""A cluster's directory of backups, which its control-plane machines write to as well.
 
 control/settings.json            what the machines are to do with etcd
 control/newer-epoch.json         left by a machine whose data is newer than the settings know
@@ -31,15 +31,16 @@ PART_BYTES = 64 * 2**20
 _SETTINGS = "control/settings.json"
 _NEWER = "control/newer-epoch.json"
 _INDEX = "backup.json"
+_STORED_KEYS = {"initial_members": "founders"}
 _ANOTHER = "Choose another from `kubewright backup list`."
 _TIME = "%Y%m%dT%H%M%SZ"
-# Any other folder is someone's own doing, and is left alone.
+# Any other directory is someone's own doing, and is left alone.
 _PATH = re.compile(r"[^/]+/\d{8}T\d{6}Z-[^/]+")
 _Record = TypeVar("_Record", "EtcdSettings", "Epoch", "Backup")
 
 
 class Damaged(KubewrightError):
-    """A file of the folder is cut short, or is not what was written."""
+    """A file of the directory is cut short, or is not what was written."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +58,16 @@ class EtcdSettings:
     epoch: str
     """A restore starts a new one. Data of an earlier epoch is set aside."""
     members: list[str]
-    founders: list[str]
+    initial_members: list[str]
     """The members that may start with no peer, until the epoch has formed."""
     restore: str
-    """The backup that the founders start from, if any."""
+    """The backup that the initial members start from, if any."""
     interval: float
     retention_days: int
     encryption_key: str
     """The name of the key without which the Secrets in a backup cannot be read."""
     restore_revision: int = 0
-    """The revision at which the founders start from that backup, all alike."""
+    """The revision at which the initial members start from that backup, all alike."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ class Backups:
         with suppress(Damaged):
             if settings == self.settings():
                 return
-        self._blobs.write(_SETTINGS, json.dumps(asdict(settings), indent=1).encode())
+        stored = {_STORED_KEYS.get(key, key): value for key, value in asdict(settings).items()}
+        self._blobs.write(_SETTINGS, json.dumps(stored, indent=1).encode())
 
     def supersedes(self, settings: EtcdSettings, other: Epoch) -> bool:
         """Say whether the settings come from a restore that was started after `other`."""
@@ -137,13 +139,16 @@ class Backups:
         self._blobs.create(f"control/formed-{epoch}", now.isoformat().encode())
 
     def paths(self, cluster: str | None = None) -> list[str]:
-        """Oldest first. Without `cluster`, also those kept from earlier clusters of this name."""
-        folders = [cluster] if cluster else self._blobs.folders()
-        files = (file for folder in folders for file in self._blobs.files(folder))
+        """Return the backups' paths, oldest first.
+
+        Without `cluster`, those of earlier clusters count too.
+        """
+        directories = [cluster] if cluster else self._blobs.directories()
+        files = (file for directory in directories for file in self._blobs.files(directory))
         return sorted(_whole(files), key=taken_at)
 
     def latest(self, settings: EtcdSettings) -> datetime | None:
-        """When the last backup was taken, or else the epoch formed. None until it has."""
+        """Return when the last backup was taken, or else when the epoch formed, or else None."""
         formed = self.formed(settings.epoch)
         return formed and max([formed, *map(taken_at, self.paths(settings.cluster))])
 
@@ -158,7 +163,7 @@ class Backups:
         version: str,
         files: Mapping[str, Path],
     ) -> Backup:
-        """Stores each etcd cluster's snapshot, and reads it back before it counts."""
+        """Store each etcd cluster's snapshot, and read it back before it counts as a backup."""
         path = f"{settings.cluster}/{now:{_TIME}}-{reason}"
         snapshots = {name: self._put(f"{path}/{name}", file) for name, file in files.items()}
         backup = Backup(path, version, settings.encryption_key, snapshots)
@@ -172,7 +177,7 @@ class Backups:
                 pass
 
     def content(self, backup: Backup, name: str) -> Iterator[bytes]:
-        """A snapshot, part by part. It raises at the end if they do not add up."""
+        """Yield a snapshot, part by part, and raise at the end if they do not add up."""
         snapshot, digest = backup.snapshots[name], hashlib.sha256()
         for number in range(snapshot["parts"]):
             blob = self._blobs.read(f"{backup.path}/{name}.{number}.gz")
@@ -194,7 +199,7 @@ class Backups:
                 target._blobs.write(file, blob.content)
 
     def prune(self, settings: EtcdSettings, now: datetime) -> None:
-        """Also clears away what a backup that was cut short has left."""
+        """Delete the backups that are past their retention, and the remains of interrupted ones."""
         files = self._blobs.files(settings.cluster)
         kept = retained(_whole(files), now, settings.retention_days)
         for file in sorted(files, key=lambda file: not file.endswith(_INDEX)):
@@ -209,12 +214,16 @@ class Backups:
         return None
 
     def _read(self, kind: type[_Record], path: str, fix: str) -> _Record | None:
-        """Fields that a later release adds are ignored, because machines outlive releases."""
+        """Read a JSON file.
+
+        Fields that a later release adds are ignored, because machines outlive releases.
+        """
         if (blob := self._blobs.read(path)) is None:
             return None
         try:
             found = json.loads(blob.content)
-            return kind(**{f.name: found[f.name] for f in fields(kind) if f.name in found})
+            keys = {each.name: _STORED_KEYS.get(each.name, each.name) for each in fields(kind)}
+            return kind(**{name: found[key] for name, key in keys.items() if key in found})
         except (ValueError, KeyError, TypeError):
             raise Damaged(f"The store's backups/{path} is damaged.", fix=fix) from None
 
@@ -229,7 +238,10 @@ class Backups:
 
 
 def retained(paths: Iterable[str], now: datetime, days: int) -> set[str]:
-    """Scheduled backups thin out to one an hour and, after a week, one a day. The newest stays."""
+    """Return the backups to keep.
+
+    Scheduled backups thin out to one an hour and, after a week, one a day. The newest stays.
+    """
     ordered = sorted(paths, key=taken_at)
     kept: dict[object, str] = {}
     for path in ordered:
@@ -245,6 +257,6 @@ def retained(paths: Iterable[str], now: datetime, days: int) -> set[str]:
 
 
 def _whole(files: Iterable[str]) -> list[str]:
-    """The paths of the backups that have been written to their end."""
+    """Return the paths of the backups that have been written to their end."""
     parts = (file.rpartition("/") for file in files)
     return [path for path, _, name in parts if name == _INDEX and _PATH.fullmatch(path)]

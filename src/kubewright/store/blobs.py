@@ -1,4 +1,4 @@
-"""What the store needs from a folder or a bucket."""
+"""What the store needs from a directory or a bucket."""
 
 from __future__ import annotations
 
@@ -34,10 +34,10 @@ class Blobs(Protocol):
         """Write only if the file is still as it was seen."""
 
     def remove(self, path: str) -> None:
-        """A file that is already gone is no error."""
+        """Remove a file. One that is already gone is no error."""
 
-    def files(self, folder: str) -> list[str]:
-        """The path of every file under a folder, at any depth, sorted."""
+    def files(self, directory: str) -> list[str]:
+        """Return the path of every file under a directory, at any depth, sorted."""
 
-    def folders(self) -> list[str]:
-        """The names of the folders at the root, sorted."""
+    def directories(self) -> list[str]:
+        """Return the names of the directories at the root, sorted."""

@@ -49,8 +49,8 @@ class BucketBlobs:
         def get() -> Blob:
             found = self._store.get(path)
             # Google compares the version, the others the tag. obstore refuses a None for either.
-            marks = {"e_tag": found.meta["e_tag"], "version": found.meta["version"]}
-            version = {name: mark for name, mark in marks.items() if mark}
+            validators = {"e_tag": found.meta["e_tag"], "version": found.meta["version"]}
+            version = {name: value for name, value in validators.items() if value}
             return Blob(bytes(found.bytes()), version)
 
         with suppress(FileNotFoundError):
@@ -70,11 +70,11 @@ class BucketBlobs:
         with suppress(FileNotFoundError):
             self._call(lambda: self._store.delete(path), may_be_missing=True)
 
-    def files(self, folder: str) -> list[str]:
-        found = self._call(lambda: self._store.list(folder).collect())
+    def files(self, directory: str) -> list[str]:
+        found = self._call(lambda: self._store.list(directory).collect())
         return sorted(file["path"] for file in found)
 
-    def folders(self) -> list[str]:
+    def directories(self) -> list[str]:
         return sorted(self._call(lambda: self._store.list_with_delimiter())["common_prefixes"])
 
     def _put_if(self, path: str, content: bytes, mode: PutMode) -> bool:

@@ -1,4 +1,4 @@
-"""What went wrong with a bucket, in words that are safe to show.
+"""Explain what went wrong with a bucket, in words that are safe to show.
 
 obstore's messages quote the request and the server's answer, which can hold a session token or a
 signed query. Only the status, the error's code and the host are taken from them.

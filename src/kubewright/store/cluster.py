@@ -13,8 +13,10 @@ from typing import Any
 from kubewright.clock import Clock
 from kubewright.errors import Conflict, KubewrightError, NotFound
 from kubewright.spec.names import is_dns_name
+from kubewright.store.backups import Backups
 from kubewright.store.blobs import Blob, Blobs
 from kubewright.store.lease import Lease
+from kubewright.store.opening import open_blobs
 from kubewright.store.record import (
     DamagedRecord,
     Record,
@@ -23,11 +25,10 @@ from kubewright.store.record import (
     encode,
     repair_advice,
 )
-
-__all__ = ["AUTHORITY", "BACKUPS", "KEYRING", "ClusterStore", "Lease", "Record", "cluster_names"]
+from kubewright.store.status import ClusterStatus
 
 KEYRING = "keys/keyring.json"
-AUTHORITY = "authority.crt"
+CA_CERTIFICATE = "authority.crt"
 BACKUPS = "backups"
 
 RECORD = "cluster.json"
@@ -43,7 +44,7 @@ _KEPT = re.compile(rf"{BACKUPS}/[0-9a-f]{{8}}/\d{{8}}T\d{{6}}Z-.*")
 def cluster_names(blobs: Blobs) -> list[str]:
     return [
         name
-        for name in blobs.folders()
+        for name in blobs.directories()
         if is_dns_name(name)
         and (blobs.read(f"{name}/{RECORD}") or blobs.read(f"{name}/{_KOPS_CLUSTER}"))
     ]
@@ -73,7 +74,7 @@ class ClusterStore:
             fix=f"{there} Choose another store with --state or KUBEWRIGHT_STATE.",
         )
 
-    def create(self, documents: list[dict[str, Any]], pins: dict[str, str]) -> Record:
+    def create(self, documents: list[dict[str, Any]], status: ClusterStatus) -> Record:
         exists = f"Cluster {self.name} already exists at {self.url}"
         if self.made_by_kops():
             raise Conflict(
@@ -81,9 +82,9 @@ class ClusterStore:
                 fix="Choose another name, or another store with --state.",
             )
         if self.find() is None:
-            self._refuse_strangers()
+            self._refuse_foreign_files()
             new = Record(
-                self.name, os.urandom(16).hex(), 1, self._clock.now(), documents, pins, None
+                self.name, os.urandom(16).hex(), 1, self._clock.now(), documents, status, None
             )
             self._blobs.create(self._path(RECORD), encode(new))
             # Read back, because a write that was retried can succeed and yet report a conflict.
@@ -99,8 +100,8 @@ class ClusterStore:
         record: Record,
         *,
         documents: list[dict[str, Any]] | None = None,
-        pins: dict[str, str] | None = None,
-        built: list[dict[str, Any]] | None = None,
+        status: ClusterStatus | None = None,
+        applied: list[dict[str, Any]] | None = None,
     ) -> Record:
         """Store what is given and keep the rest. `record` must be the latest one."""
         found = self._load()
@@ -110,10 +111,10 @@ class ClusterStore:
         new = current
         if _differs(documents, current.documents):
             new = replace(new, documents=documents or [], generation=current.generation + 1)
-        if _differs(pins, current.pins):
-            new = replace(new, pins=pins or {})
-        if _differs(built, current.built):
-            new = replace(new, built=built)
+        if status is not None and status != current.status:
+            new = replace(new, status=status)
+        if _differs(applied, current.applied):
+            new = replace(new, applied=applied)
         if new is current:
             return current
         self.check_not_stale()
@@ -148,7 +149,7 @@ class ClusterStore:
             self._blobs.write(self._path(path), content)
 
     def history(self) -> list[Record]:
-        """The records of earlier generations, oldest first."""
+        """Return the records of earlier generations, oldest first."""
         current = self.read()
         records = [
             decode(blob.content, f"{self._state_url}/{path}")
@@ -169,15 +170,19 @@ class ClusterStore:
     def read_file(self, path: str) -> bytes | None:
         return self._read(_checked(path))
 
-    def authority(self) -> bytes | None:
-        """The certificates that clients trust, once there are any."""
-        content = self._read(AUTHORITY)
+    def ca_certificate(self) -> bytes | None:
+        """Return the certificates that clients trust, once there are any."""
+        content = self._read(CA_CERTIFICATE)
         if content is not None and not content.rstrip().endswith(b"-----END CERTIFICATE-----"):
             raise KubewrightError(
-                f"{self.url}/{AUTHORITY} is damaged.",
+                f"{self.url}/{CA_CERTIFICATE} is damaged.",
                 fix=f"Write it again with:\n  kubewright update cluster {self.name} --yes",
             )
         return content
+
+    def backups(self) -> Backups:
+        """Return the cluster's etcd backups, which may outlive its record."""
+        return Backups(open_blobs(f"{self.url}/{BACKUPS}"))
 
     def write_file(self, path: str, content: bytes) -> None:
         self._check_writable()
@@ -188,14 +193,17 @@ class ClusterStore:
         self._check_writable()
         return self._blobs.create(self._path(_checked(path)), content)
 
-    def remove_files(self, folder: str, *, keep: set[str]) -> None:
-        for path in self._blobs.files(self._path(_checked(folder))):
+    def remove_files(self, directory: str, *, keep: set[str]) -> None:
+        for path in self._blobs.files(self._path(_checked(directory))):
             if path.removeprefix(f"{self.name}/") not in keep:
                 self._blobs.remove(path)
 
     @contextmanager
     def lock(self, purpose: str, *, for_repair: bool = False) -> Iterator[Lease]:
-        """Be the only writer, or raise Conflict at once. `purpose` is shown to whoever is next."""
+        """Take the cluster's lock, or raise Conflict at once.
+
+        `purpose` is shown to whoever is next.
+        """
         if not for_repair:
             self.check_not_stale()
         with Lease(self._blobs, self._path(_LOCK), self.url, purpose, self._clock) as lease:
@@ -203,11 +211,11 @@ class ClusterStore:
 
     def delete(self, *, keep_backups: bool = False) -> None:
         """Remove every file but the lock, which goes when its holder lets go."""
-        # Only a record shows that all of the folder is ours.
-        paths = self._files() if self.find() else {KEYRING, AUTHORITY} & self._files()
+        # Only a record shows that all of the directory is ours.
+        paths = self._files() if self.find() else {KEYRING, CA_CERTIFICATE} & self._files()
         if keep_backups:
-            spared = {path for path in paths if path.startswith(f"{BACKUPS}/")}
-            paths -= {KEYRING, *(path for path in spared if "/control/" not in path)}
+            kept = {path for path in paths if path.startswith(f"{BACKUPS}/")}
+            paths -= {KEYRING, *(path for path in kept if "/control/" not in path)}
         # The record goes last, so that a delete that was killed finds the cluster again.
         for path in sorted(paths - {_LOCK}, key=lambda path: (path == RECORD, path)):
             self._blobs.remove(self._path(path))
@@ -216,7 +224,7 @@ class ClusterStore:
         return self._read(_KOPS_CLUSTER) is not None
 
     def kops_documents(self) -> list[bytes]:
-        """The YAML that kOps stored: the cluster, then its groups by name."""
+        """Return the YAML that kOps stored: the cluster, then its groups by name."""
         paths = [self._path(_KOPS_CLUSTER), *self._blobs.files(self._path(_KOPS_GROUPS))]
         return [blob.content for path in paths if (blob := self._blobs.read(path))]
 
@@ -236,7 +244,7 @@ class ClusterStore:
             # A copy shares the original's id, and so would change or delete its machines.
             raise KubewrightError(
                 f"{self.url} holds the record of cluster {record.name}.",
-                fix="A cluster cannot be renamed or copied by moving its folder. Move it back.",
+                fix="A cluster cannot be renamed or copied by moving its directory. Move it back.",
             )
         return record, blob
 
@@ -247,21 +255,23 @@ class ClusterStore:
         return None
 
     def _check_writable(self) -> None:
-        """Whatever cannot be loaded (kOps' cluster, a newer format) must not be written to."""
+        """Raise for a record that cannot be loaded, such as kOps' cluster or a newer format."""
         self._load()
 
-    def _refuse_strangers(self) -> None:
-        """Deleting a cluster empties its folder, so it must not start in somebody else's."""
-        strangers = sorted(
+    def _refuse_foreign_files(self) -> None:
+        """Raise if the directory holds somebody else's files, which deleting the cluster would
+        remove.
+        """
+        foreign = sorted(
             path
-            for path in self._files() - {RECORD, _LOCK, KEYRING, AUTHORITY}
+            for path in self._files() - {RECORD, _LOCK, KEYRING, CA_CERTIFICATE}
             if not path.rpartition("/")[2].startswith(".draft-") and not _KEPT.fullmatch(path)
         )
-        if COPY in strangers:
+        if COPY in foreign:
             raise Conflict(f"{self.url}/{RECORD} is missing.", fix=repair_advice(self.url))
-        if strangers:
+        if foreign:
             raise Conflict(
-                f"{self.url} holds files that belong to no cluster, such as {strangers[0]}.",
+                f"{self.url} holds files that belong to no cluster, such as {foreign[0]}.",
                 fix="Move them away, or choose another name.",
             )
 
@@ -285,10 +295,10 @@ class ClusterStore:
 def _checked(path: str) -> str:
     parts = path.split("/")
     if {"", ".", ".."} & set(parts) or parts[0] in (RECORD, _HISTORY, _LOCK, _KOPS_CLUSTER):
-        raise ValueError(f"{path!r} is outside the cluster's folder or is the store's own")
+        raise ValueError(f"{path!r} is outside the cluster's directory or is the store's own")
     return path
 
 
 def _differs(new: object, old: object) -> bool:
-    """Compared as JSON, where `true` is not `1`."""
+    """Return whether `new` is given and differs, compared as JSON, where `true` is not `1`."""
     return new is not None and json.dumps(new, sort_keys=True) != json.dumps(old, sort_keys=True)

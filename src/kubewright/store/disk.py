@@ -1,4 +1,4 @@
-"""A store's files in a folder."""
+"""A store's files in a directory."""
 
 from __future__ import annotations
 
@@ -43,32 +43,32 @@ class DiskBlobs:
     def remove(self, path: str) -> None:
         with self._alone():
             (self._root / path).unlink(missing_ok=True)
-            # As in a bucket, a folder lasts only while it holds a file.
+            # As in a bucket, a directory lasts only while it holds a file.
             with suppress(OSError):
-                for folder in Path(path).parents[:-1]:
-                    (self._root / folder).rmdir()
+                for directory in Path(path).parents[:-1]:
+                    (self._root / directory).rmdir()
 
-    def files(self, folder: str) -> list[str]:
+    def files(self, directory: str) -> list[str]:
         with self._explained("read"):
             return sorted(
                 Path(parent, name).relative_to(self._root).as_posix()
-                for parent, _, names in os.walk(self._root / folder)
+                for parent, _, names in os.walk(self._root / directory)
                 for name in names
             )
 
-    def folders(self) -> list[str]:
+    def directories(self) -> list[str]:
         with self._explained("read"), suppress(FileNotFoundError):
             return sorted(entry.name for entry in self._root.iterdir() if entry.is_dir())
         return []
 
     def _put(self, path: str, content: bytes) -> None:
-        for folder in reversed(Path(path).parents[:-1]):
-            (self._root / folder).mkdir(mode=0o700, exist_ok=True)
+        for directory in reversed(Path(path).parents[:-1]):
+            (self._root / directory).mkdir(mode=0o700, exist_ok=True)
         write_atomically(self._root / path, content)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """Keep other writers out for one write. Locking the folder itself leaves no file."""
+        """Keep other writers out for one write. Locking the directory itself leaves no file."""
         with self._explained("write to"):
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor = os.open(self._root, os.O_RDONLY)

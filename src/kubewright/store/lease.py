@@ -33,7 +33,7 @@ class Claim:
 
     @classmethod
     def decode(cls, content: bytes) -> Claim:
-        """Fields that a later version adds are ignored."""
+        """Parse a lock file. Fields that a later version adds are ignored."""
         found = json.loads(content)
         process = {field.name: found["process"][field.name] for field in fields(Process)}
         process["pid"] = int(process["pid"])

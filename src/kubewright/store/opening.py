@@ -1,4 +1,4 @@
-"""From an address to its files. Machines use this too, so it imports no more than it needs."""
+"""Open the files at a store's URL. Machines use this too, so it imports no more than it needs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Naming a process so exactly that another one can later prove that it has ended."""
+"""Identify a process so exactly that another one can later prove that it has ended."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Process:
-    """What the system does not tell is empty, and nothing is concluded from it."""
+    """A process' identity.
+
+    What the system does not tell is empty, and nothing is concluded from it.
+    """
 
     host: str
     pid: int
@@ -42,7 +45,10 @@ def this_process() -> Process:
 
 
 def has_ended(process: Process, last_seen: datetime, here: Process) -> bool:
-    """True only with proof. A process on another machine may always be alive."""
+    """Return True only if the process has provably ended.
+
+    One on another machine may always be alive.
+    """
     if not (process.boot and here.boot):
         return False
     if process.boot != here.boot:
@@ -66,7 +72,10 @@ def _booted() -> datetime:
 
 
 def _status(pid: int) -> tuple[str, str]:
-    """A process's state and start time. The name before them may hold spaces and brackets."""
+    """Return a process's state and start time.
+
+    The name before them may hold spaces and brackets.
+    """
     fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
     return (fields[0], fields[19]) if fields else ("", "")
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from kubewright import __version__
 from kubewright.errors import KubewrightError
-from kubewright.spec.versions import MANAGED
+from kubewright.store.status import ClusterStatus
+from kubewright.version import __version__
 
 FORMAT = 1
 
@@ -29,7 +29,7 @@ class StaleRecord(KubewrightError):
 def repair_advice(url: str) -> str:
     state, _, name = url.rpartition("/")
     command = shlex.join(["kubewright", "toolbox", "repair", name, "--state", state])
-    return f"Preview its repair from the cluster's history/ folder:\n  {command}"
+    return f"Preview its repair from the cluster's history/ directory:\n  {command}"
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,11 @@ class Record:
     generation: int
     created: datetime
     documents: list[dict[str, Any]]
-    pins: dict[str, str]
-    """What was resolved once and stays put, such as versions."""
-    built: list[dict[str, Any]] | None
+    status: ClusterStatus
+    applied: list[dict[str, Any]] | None
     """The documents that the latest apply started to build. None before any apply."""
     serial: int = field(default=0, compare=False)
-    """Counts the writes, those that only change pins too."""
+    """Counts the writes, those that only change the status too."""
 
     @property
     def position(self) -> tuple[datetime, int, int]:
@@ -55,10 +54,6 @@ class Record:
     @property
     def cloud(self) -> str:
         return str(self.documents[0]["spec"].get("cloudProvider", "")) if self.documents else ""
-
-    @property
-    def is_managed(self) -> bool:
-        return self.cloud in MANAGED
 
 
 def encode(record: Record) -> bytes:
@@ -71,8 +66,8 @@ def encode(record: Record) -> bytes:
         "serial": record.serial,
         "created": record.created.isoformat(),
         "documents": record.documents,
-        "pins": record.pins,
-        "built": record.built,
+        "pins": record.status.encode(),
+        "built": record.applied,
     }
     return json.dumps(fields, indent=2).encode() + b"\n"
 
@@ -89,13 +84,13 @@ def decode(content: bytes, url: str) -> Record:
             generation=_field(fields, "generation", int),
             created=datetime.fromisoformat(_field(fields, "created", str)),
             documents=_documents(fields, "documents"),
-            pins=_field(fields, "pins", dict),
-            built=None if fields.get("built") is None else _documents(fields, "built"),
+            status=_status(fields),
+            applied=None if fields.get("built") is None else _documents(fields, "built"),
             serial=_field({"serial": 0} | fields, "serial", int),
         )
     except (ValueError, RecursionError) as error:
-        folder = url.rpartition("/")[0].removesuffix("/history")
-        raise DamagedRecord(f"{url} is damaged: {error}.", fix=repair_advice(folder)) from None
+        directory = url.rpartition("/")[0].removesuffix("/history")
+        raise DamagedRecord(f"{url} is damaged: {error}.", fix=repair_advice(directory)) from None
 
 
 def _check_format(fields: dict[str, Any], url: str) -> None:
@@ -120,3 +115,10 @@ def _documents(fields: dict[str, Any], key: str) -> list[dict[str, Any]]:
     if not all(isinstance(document, dict) for document in documents):
         raise ValueError(f"{key!r} holds something other than documents")
     return documents
+
+
+def _status(fields: dict[str, Any]) -> ClusterStatus:
+    entries = _field(fields, "pins", dict)
+    if not all(isinstance(text, str) for text in entries.values()):
+        raise ValueError("'pins' holds something other than text")
+    return ClusterStatus.decode(entries)

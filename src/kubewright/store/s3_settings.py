@@ -1,4 +1,4 @@
-"""Where an s3:// store is and who asks: kOps' variables first, then AWS' own."""
+"""Find an s3:// store's endpoint and credentials: from kOps' variables first, then AWS' own."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _ENDPOINT = re.compile(r"https?://([-\w.]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[-\w./
 
 
 def s3_settings() -> tuple[S3Config, S3CredentialProvider | None]:
-    """Without a provider, obstore reads the AWS_ variables and the machine's role."""
+    """Return obstore's settings.
+
+    Without a provider, obstore reads the AWS_ variables and the machine's role.
+    """
     config: S3Config = {}
     provider: S3CredentialProvider | None = _kops_keys()
     profile_region = None
@@ -46,7 +49,9 @@ def s3_endpoint() -> str:
 
 
 def bucket_region(url: str) -> str:
-    """S3 names it in a header, even to a request that it refuses. Empty if it does not."""
+    """Return the bucket's region, which S3 names even when it refuses a request, or an empty
+    string.
+    """
     import urllib3
 
     bucket = url.removeprefix("s3://").partition("/")[0]

@@ -17,7 +17,7 @@ class State:
         self._clock = clock
 
     def names(self) -> list[str]:
-        """Every cluster in the store, whether Kubewright or kOps wrote it."""
+        """Return every cluster in the store, whether Kubewright or kOps wrote it."""
         return cluster_names(self._blobs)
 
     def cluster(self, name: str) -> ClusterStore:
@@ -26,6 +26,6 @@ class State:
 
 
 def open_state(url: str | None = None, clock: Clock | None = None) -> State:
-    """The store at `url`, else the one the environment names, else the user's own."""
+    """Open the store at `url`, else the one that the environment names, else the user's own."""
     url = address.choose(url)
     return State(url, open_blobs(url), clock or Clock())

@@ -115,7 +115,7 @@ APPLY = "apply -f c.yaml --cloudonly --yes"
 HANDLER_CALLS = ("events:", "sqs:", "autoscaling:DescribeLifecycleHooks")
 
 
-def lend_vpc(aws, cidr="172.20.0.0/16"):
+def existing_vpc(aws, cidr="172.20.0.0/16"):
     ec2 = aws.client("ec2")
     vpc = ec2.create_vpc(CidrBlock=cidr)["Vpc"]["VpcId"]
     gateway = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
@@ -123,7 +123,7 @@ def lend_vpc(aws, cidr="172.20.0.0/16"):
     return vpc
 
 
-def lend_subnet(aws, vpc, cidr, zone=f"{REGION}a"):
+def existing_subnet(aws, vpc, cidr, zone=f"{REGION}a"):
     made = aws.client("ec2").create_subnet(VpcId=vpc, CidrBlock=cidr, AvailabilityZone=zone)
     return made["Subnet"]["SubnetId"]
 
@@ -145,9 +145,9 @@ def localised(aws, text):
         "ami-resolute", UBUNTU.format("amd64", "20220404").replace("noble-24", "resolute-26")
     )
     if spec.get("networkID"):
-        real[spec["networkID"]] = vpc = lend_vpc(aws, spec.get("networkCIDR", "172.20.0.0/16"))
+        real[spec["networkID"]] = vpc = existing_vpc(aws, spec.get("networkCIDR", "172.20.0.0/16"))
         for subnet in (each for each in spec["subnets"] if each.get("id")):
-            real[subnet["id"]] = lend_subnet(
+            real[subnet["id"]] = existing_subnet(
                 aws, vpc, subnet["cidr"], subnet.get("zone", f"{REGION}a")
             )
         for name in set(re.findall(r"\bnat-\w+", text)):
@@ -175,7 +175,7 @@ def _balancers(aws, text):
             LoadBalancerName=name, Listeners=[listener], AvailabilityZones=[f"{REGION}a"]
         )
     arns = set(re.findall(r"targetGroupArn: (\S+)", text))
-    vpc = arns and lend_vpc(aws, "10.99.0.0/16")
+    vpc = arns and existing_vpc(aws, "10.99.0.0/16")
     return {
         arn: aws.client("elbv2").create_target_group(
             Name=arn.split("/")[1], Protocol="TCP", Port=80, VpcId=vpc

@@ -3,9 +3,12 @@
 import json
 from collections import defaultdict
 
-from kubewright.clouds.aws.blueprint import Blueprint
 from kubewright.clouds.aws.cloud import AwsCloud
 from kubewright.clouds.aws.machine_spec import VERSIONS, machine_config
+from kubewright.clouds.aws.model.context import ModelContext
+from kubewright.clouds.aws.status import AwsStatus, RootDevice
+from kubewright.node.host.machine_config import HOST_VERSIONS
+from kubewright.store.status import ClusterStatus
 from tests.spec.samples import built, manifest
 
 
@@ -17,12 +20,23 @@ def aws_manifest(cluster, group):
     return built(manifest(lines(cluster), nodes=lines(group), cloud="aws"))
 
 
+def model_context(desired, versions):
+    """A context in which every other version is 50, and an instance type takes 50 pods."""
+    types = [kind for group in desired.groups.values() for kind in group.machine_types]
+    known = {"max_pods": dict.fromkeys(types, 50), "architectures": dict.fromkeys(types, "amd64")}
+    known["root_devices"] = {"50": RootDevice("50", 50)}
+    status = ClusterStatus(defaultdict(lambda: "50", versions))
+    status = AwsStatus(partition="aws", **known).merged_into(status)
+    return ModelContext(desired, "id", status, "s3://state/demo")
+
+
 def node(group=None, /, **cluster):
-    """The configuration of a worker. Pins that no test here looks at are all 50."""
-    pins = defaultdict(lambda: "50", VERSIONS | {"kubernetes": "1.34.3", "partition": "aws"})
-    wanted = aws_manifest(cluster, group or {})
-    assert AwsCloud.problems(wanted) == []
-    return machine_config(Blueprint(wanted, "id", pins, "s3://state/demo"), "nodes")
+    """The configuration of a worker."""
+    desired = aws_manifest(cluster, group or {})
+    assert AwsCloud.problems(desired) == []
+    return machine_config(
+        model_context(desired, HOST_VERSIONS | VERSIONS | {"kubernetes": "1.34.3"}), "nodes"
+    )
 
 
 def files(config):

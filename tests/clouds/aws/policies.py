@@ -73,8 +73,8 @@ def _tags_of(ec2, resource):
 def _tags_fit(statement, tags):
     """Only conditions on a resource's tags are evaluated."""
     tests = statement.get("Condition", {}).get("StringEquals", {})
-    wanted = {k.partition("/")[2]: v for k, v in tests.items() if ":ResourceTag/" in k}
-    return all(_matches(tags.get(key, ""), values) for key, values in wanted.items())
+    desired = {k.partition("/")[2]: v for k, v in tests.items() if ":ResourceTag/" in k}
+    return all(_matches(tags.get(key, ""), values) for key, values in desired.items())
 
 
 def allows(statements, call):

@@ -4,16 +4,16 @@ import json
 import os
 import subprocess
 
-from tests.programs import provider_mirrors, terraform_bin
+from tests.downloads import provider_mirrors, terraform_bin
 
 
-def terraform(folder, *arguments, code=0, program="terraform", environment=()):
-    settings = folder / "mirrors.tfrc"
+def terraform(directory, *arguments, code=0, binary="terraform", environment=()):
+    settings = directory / "mirrors.tfrc"
     blocks = (f'filesystem_mirror {{ path = "{path}" }}\n' for path in provider_mirrors())
     settings.write_text(f"provider_installation {{\n{''.join(blocks)}}}\n")
     variables = {"TF_CLI_CONFIG_FILE": str(settings), "CHECKPOINT_DISABLE": "1", "TF_INPUT": "0"}
     done = subprocess.run(
-        [terraform_bin(program) / program, f"-chdir={folder}", *arguments, "-no-color"],
+        [terraform_bin(binary) / binary, f"-chdir={directory}", *arguments, "-no-color"],
         env=os.environ | variables | dict(environment),
         capture_output=True,
         text=True,

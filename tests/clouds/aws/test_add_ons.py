@@ -3,9 +3,11 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from kubewright.clouds.aws.add_ons import rights
-from kubewright.clouds.aws.add_ons.catalogue import charts, for_agent, objects, upgraded, versions
-from kubewright.clouds.aws.agent.charts import fit
+from kubewright.addons.releases import for_agent
+from kubewright.addons.sources import never_older
+from kubewright.clouds.aws.add_ons import permissions
+from kubewright.clouds.aws.add_ons.catalog import charts, objects, versions
+from kubewright.clouds.aws.agent.controllers import give_credentials
 from tests.addons.settings import EVERYTHING, ON, PAIRS, setting
 
 
@@ -17,7 +19,7 @@ def allowed(chart, action):
     """The statements that name an action, whatever their resources and conditions."""
     return [
         statement
-        for statement in chart.controller.statements
+        for statement in chart.controller.permissions
         for actions in [statement["Action"]]
         if any(fnmatchcase(action, a) for a in ([actions] if isinstance(actions, str) else actions))
     ]
@@ -31,19 +33,22 @@ def test_a_field_that_is_accepted_has_an_effect(field):
 
 @pytest.mark.parametrize("minor", range(32, 37))
 def test_images_that_follow_kubernetes_have_its_minor_version(minor):
-    made = by_name(EVERYTHING, pins=versions(f"1.{minor}.0"))
+    made = by_name(EVERYTHING, versions=versions(f"1.{minor}.0"))
     for name in ("aws-cloud-controller-manager", "cluster-autoscaler"):
         assert made[name].values["image"]["tag"].startswith(f"v1.{minor}.")
 
 
 def test_a_cluster_keeps_the_releases_that_it_pinned():
-    assert by_name(pins=versions("1.34.3") | {"chart.cilium": "1.2.3"})["cilium"].version == "1.2.3"
+    assert (
+        by_name(versions=versions("1.34.3") | {"chart.cilium": "1.2.3"})["cilium"].version
+        == "1.2.3"
+    )
 
 
 @pytest.mark.parametrize(
     "network", [{"kubenet": {}}, {"amazonvpc": {}}, {"cilium": {"ipam": "eni"}}]
 )
-def test_all_rights_fit_in_the_control_plane_role(network):
+def test_all_permissions_fit_in_the_control_plane_role(network):
     spec = EVERYTHING | {
         "networking": network,
         "certManager": ON | {"hostedZoneIDs": ["Z0123456789ABCDEFGHIJ"] * 2},
@@ -51,8 +56,8 @@ def test_all_rights_fit_in_the_control_plane_role(network):
         | {"enableWAF": True, "enableWAFv2": True, "enableShield": True},
     }
     made = by_name(spec, name="n" * 63).values()
-    statements = [one for chart in made if chart.controller for one in chart.controller.statements]
-    assert len(json.dumps(rights.merged(statements), separators=(",", ":"))) < 7500
+    statements = [one for chart in made if chart.controller for one in chart.controller.permissions]
+    assert len(json.dumps(permissions.merged(statements), separators=(",", ":"))) < 7500
 
 
 @pytest.mark.parametrize(
@@ -99,7 +104,7 @@ def test_one_control_plane_node_runs_one_of_each_controller():
 def test_the_driver_on_the_host_network_keeps_clear_of_its_controller():
     spec = {"cloudConfig": {"awsEBSCSIDriver": {"hostNetwork": True}}}
     assert "affinity" in by_name(spec)["aws-ebs-csi-driver"].values["node"]
-    assert "affinity" not in by_name(spec, own_roles=True)["aws-ebs-csi-driver"].values["node"]
+    assert "affinity" not in by_name(spec, uses_irsa=True)["aws-ebs-csi-driver"].values["node"]
 
 
 def test_cilium_serves_services_where_kube_proxy_does_not():
@@ -124,7 +129,9 @@ def test_without_a_zone_external_dns_may_change_no_record():
 def test_an_upgrade_moves_charts_forward_and_never_back():
     stored = {"chart.cilium": "1.20.10", "chart.aws-cloud-controller-manager": "0.0.8"}
     stored["image.cluster-autoscaler"] = "v1.33.5"
-    assert upgraded("1.34.3", stored) == versions("1.34.3") | {"chart.cilium": "1.20.10"}
+    assert never_older(versions("1.34.3"), stored) == versions("1.34.3") | {
+        "chart.cilium": "1.20.10"
+    }
 
 
 @pytest.mark.parametrize(
@@ -147,7 +154,7 @@ def fitted_tolerations(name, own):
     pod = {"containers": [], "tolerations": own}
     workload = {"kind": "Deployment", "metadata": {"name": chart.controller.workload}}
     workload["spec"] = {"template": {"spec": pod}}
-    fit([workload], for_agent(cluster, chart, ""), cluster.region)
+    give_credentials([workload], for_agent(cluster, chart, ""), cluster.region)
     return pod["tolerations"]
 
 
@@ -157,8 +164,8 @@ def test_a_controller_on_the_control_plane_keeps_the_tolerations_of_its_chart():
 
 
 def test_a_controller_on_the_control_plane_tolerates_the_taints_of_its_groups():
-    wanted = {"key": "dedicated", "operator": "Exists", "effect": "NoExecute"}
-    assert wanted in fitted_tolerations("external-dns", None)
+    desired = {"key": "dedicated", "operator": "Exists", "effect": "NoExecute"}
+    assert desired in fitted_tolerations("external-dns", None)
 
 
 @pytest.mark.parametrize("network", ["calico", "cilium"])
@@ -239,6 +246,6 @@ def test_merging_statements_grants_the_same():
         }
 
     made = by_name(EVERYTHING).values()
-    statements = [one for chart in made if chart.controller for one in chart.controller.statements]
-    assert grants(rights.merged(statements)) == grants(statements)
-    assert len(rights.merged(statements)) < len(statements)
+    statements = [one for chart in made if chart.controller for one in chart.controller.permissions]
+    assert grants(permissions.merged(statements)) == grants(statements)
+    assert len(permissions.merged(statements)) < len(statements)

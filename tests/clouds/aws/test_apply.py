@@ -13,9 +13,9 @@ from tests.clouds.aws.account import (
     assert_settled,
     changes,
     counts,
+    existing_subnet,
+    existing_vpc,
     holdings,
-    lend_subnet,
-    lend_vpc,
     named,
     stored,
     tags,
@@ -35,7 +35,7 @@ pytestmark = pytest.mark.usefixtures("no_pauses")
 
 def everything(aws):
     """A cluster with one of each kind of resource."""
-    zone = {"VPC": {"VPCRegion": REGION, "VPCId": lend_vpc(aws)}}
+    zone = {"VPC": {"VPCRegion": REGION, "VPCId": existing_vpc(aws)}}
     aws.add_zone("example.com", HostedZoneConfig={"PrivateZone": True}, **zone)
     aws.client("s3").create_bucket(Bucket="discovery")
     document = json.dumps({"Version": "2012-10-17", "Statement": json.loads(STATEMENT)})
@@ -52,6 +52,7 @@ def everything(aws):
     }
 
 
+@pytest.mark.slow
 def test_each_call_may_fail_and_the_next_run_makes_no_duplicate(aws, kw):
     """Each write in turn fails, once before it takes effect and once after, with no run between."""
     write(everything(aws), key=True)
@@ -84,6 +85,7 @@ def test_each_call_may_fail_and_the_next_run_makes_no_duplicate(aws, kw):
             assert_settled(kw)
 
 
+@pytest.mark.slow
 def test_each_read_may_fail_too(aws, kw):
     write()
     failed = set()
@@ -136,6 +138,7 @@ def test_a_lost_answer_makes_no_second_vpc_and_a_refusal_is_not_retried(aws, kw)
     assert counts(aws)["Vpcs"] == before + 1
 
 
+@pytest.mark.slow
 def test_drift_is_seen_and_undone(aws, kw):
     write(everything(aws), nodes={"minSize": 1, "maxSize": 4})
     kw(APPLY)
@@ -179,6 +182,7 @@ def test_drift_is_seen_and_undone(aws, kw):
     assert named(aws, "Groups", f"nodes.{NAME}")["DesiredCapacity"] == 3
 
 
+@pytest.mark.slow
 def test_the_autoscalers_size_is_clamped_into_new_bounds(aws, kw):
     for bounds, size in (((2, 5), 2), ((4, 8), 4), ((1, 8), 4), ((1, 2), 2)):
         write(nodes=dict(zip(("minSize", "maxSize"), bounds, strict=True)))
@@ -188,6 +192,7 @@ def test_the_autoscalers_size_is_clamped_into_new_bounds(aws, kw):
         assert_settled(kw)
 
 
+@pytest.mark.slow
 def test_what_leaves_the_spec_leaves_the_cloud(aws, kw):
     spec = everything(aws)
     kept = {key: spec[key] for key in ("subnets", "topology")}
@@ -246,6 +251,7 @@ def test_spot_and_mixed_instances(aws, kw):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_change_that_cannot_be_made_is_refused_before_any_write(aws, kw, cluster, groups, words):
     write()
     kw(APPLY)
@@ -302,8 +308,8 @@ def made_by_kubernetes(aws, vpc, subnet, suffix):
 
 
 def test_delete_takes_what_kubernetes_made_and_spares_what_is_retained(aws, kw):
-    ec2, elsewhere = aws.client("ec2"), lend_vpc(aws)
-    made_by_kubernetes(aws, elsewhere, lend_subnet(aws, elsewhere, "172.20.0.0/24"), "theirs")
+    ec2, elsewhere = aws.client("ec2"), existing_vpc(aws)
+    made_by_kubernetes(aws, elsewhere, existing_subnet(aws, elsewhere, "172.20.0.0/24"), "theirs")
     write()
     before = counts(aws)
     kw(APPLY)
@@ -348,6 +354,7 @@ def test_other_credentials_do_not_forget_the_cluster(aws, kw, monkeypatch):
 
 
 @pytest.mark.parametrize("further", [0, 10])
+@pytest.mark.slow
 def test_a_plan_makes_few_calls(aws, kw, further):
     kw(f"create cluster {NAME} --zones {ZONES} --control-plane-count 3 --yes")
     for number in range(further):

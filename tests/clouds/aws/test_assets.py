@@ -2,7 +2,7 @@
 
 import json
 
-from kubewright.clouds.aws.bundle import runtime_packages
+from kubewright.node.host.bundle import runtime_packages
 from tests.clouds.aws.account import NAME, holdings, write
 
 MIRROR = "https://mirror.example.com/files"

@@ -22,17 +22,18 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 import kubewright
-from kubewright.clouds.aws import bundle
+from kubewright.clouds.aws.cloud import BUNDLE
+from kubewright.node.host import bundle
 from tests.boot.image import agent_packages, zstd
 from tests.clouds.aws.account import APPLY, NAME, named, write
 from tests.fakes.aws import BUCKET, REGION
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 KEYS = {"AccessKeyId": "ASIAKEY", "SecretAccessKey": "a/b+c" * 8, "Token": "t/+" * 300 + "=="}
 IN_IMAGE = "bash chmod curl cut date dd dirname ln mkdir od rm sha256sum sync tar tee tr uname cat"
 # The real one also takes `--` before the packages' names.
-DNF = '#!/bin/sh\n[ "$*" = "install --assumeyes -- zstd" ] && ln -s {zstd} {folder}/zstd\n'
+DNF = '#!/bin/sh\n[ "$*" = "install --assumeyes -- zstd" ] && ln -s {zstd} {directory}/zstd\n'
 # The script would retry for ever, so this ends it at its seventh pause.
 SLEEP = """#!/bin/bash
 echo "$1" >>/opt/pauses && mapfile pauses </opt/pauses
@@ -105,19 +106,19 @@ def boot(aws, kw, services, tmp_path, monkeypatch):
     write({"assets": {"fileRepository": f"{services.url}/mirror/"}})
     kw(APPLY)
     Path("user-data").write_bytes(user_data(aws))
-    (folder := tmp_path / "bin").mkdir()
+    (directory := tmp_path / "bin").mkdir()
     for name in IN_IMAGE.split():
-        (folder / name).symlink_to(shutil.which(name))
+        (directory / name).symlink_to(shutil.which(name))
     scripts = {"systemctl": "#!/bin/sh\n", "sleep": SLEEP}
-    for name, text in (scripts | {"dnf": DNF.format(zstd=zstd(), folder=folder)}).items():
-        (folder / name).write_text(text)
-        (folder / name).chmod(0o755)
+    for name, text in (scripts | {"dnf": DNF.format(zstd=zstd(), directory=directory)}).items():
+        (directory / name).write_text(text)
+        (directory / name).chmod(0o755)
 
     def run(*then):
         script = "mount -t tmpfs none /opt && mount -t tmpfs none /etc"
         script += " && mkdir -p /etc/systemd/system"
         script += " && { [ ! -e /dev/console ] || mount --bind /dev/null /dev/console; }"
-        script += f' && export PATH={folder} && bash user-data && exec "$@"'
+        script += f' && export PATH={directory} && bash user-data && exec "$@"'
         names = ("AWS_ENDPOINT_URL", "AWS_EC2_METADATA_SERVICE_ENDPOINT")
         return subprocess.run(
             ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *then],
@@ -131,7 +132,7 @@ def boot(aws, kw, services, tmp_path, monkeypatch):
 
 
 def test_the_agent_runs_on_the_python_and_the_libraries_that_the_release_fixes(boot):
-    with tarfile.open(fileobj=BytesIO(bundle.bundle())) as archive:
+    with tarfile.open(fileobj=BytesIO(BUNDLE.content)) as archive:
         modules = [n[:-3].replace("/", ".") for n in archive.getnames() if n.endswith(".py")]
     script = f"""
 import datetime, importlib, platform, sys
@@ -164,9 +165,12 @@ def test_the_archive_takes_nothing_from_the_virtualenv(tmp_path):
     for module in (kubewright, platformdirs, rattler):
         package = Path(module.__file__).parent
         shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("*.pyc"))
-    script = "from kubewright.clouds.aws.bundle import bundle_digest; print(bundle_digest())"
+    script = (
+        "from kubewright.node.host.bundle import AgentBundle\n"
+        f"print(AgentBundle({BUNDLE.main_module!r}, {BUNDLE.modules!r}).digest)"
+    )
     found = subprocess.check_output([sys.executable, "-S", "-c", script], cwd=tmp_path, text=True)
-    assert found.strip() == bundle.bundle_digest()
+    assert found.strip() == BUNDLE.digest
 
 
 def test_both_architectures_get_the_same_libraries():

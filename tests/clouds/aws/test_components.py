@@ -5,16 +5,18 @@ import json
 import pytest
 
 from kubewright.clouds.aws.cloud import AwsCloud
-from kubewright.lifecycle import records
-from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.upgrade import upgrade
-from kubewright.node.config import ETC
-from kubewright.spec.components import PROGRAMS
-from kubewright.spec.startup import facts
+from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
+from kubewright.lifecycle.stored import records
+from kubewright.lifecycle.use_cases.upgrade import plan_upgrade
+from kubewright.node.config.machine import ETC
+from kubewright.spec.model.components import PROGRAMS
+from kubewright.spec.validation.startup import facts
 from kubewright.store.state import open_state
 from tests.clouds.aws.account import APPLY, NAME, assert_settled, counts, write
-from tests.node.machines import content, service
+from tests.node.machines import content, daemon
+
+pytestmark = pytest.mark.slow
 
 GATE = {"featureGates": {"SizeMemoryBackedVolumes": "true"}}
 
@@ -87,11 +89,15 @@ def test_a_stored_spec_that_cannot_start_is_read_and_deleted_but_not_rolled(aws,
 def test_upgrade_moves_etcd_up_by_one_minor_and_never_down(aws, kw, monkeypatch):
     write()
     kw(APPLY)
-    newest = AwsCloud.newest
+    newest = AwsCloud.newest_versions
 
     def upgrade_with(etcd):
-        monkeypatch.setattr(AwsCloud, "newest", lambda *given: newest(*given) | {"etcd": etcd})
-        plan = upgrade(context(aws), NAME, None, write=False)
+        monkeypatch.setattr(
+            AwsCloud,
+            "newest_versions",
+            staticmethod(lambda *given: newest(*given) | {"etcd": etcd}),
+        )
+        plan = plan_upgrade(context(aws), NAME, None)
         moved = [each.new for change in plan.changes for each in change.differences]
         return moved, " ".join(plan.warnings)
 
@@ -122,14 +128,14 @@ def test_every_flag_and_field_that_is_written_exists_in_every_version(aws, kw, n
         nodes={"kubelet": {"featureGates": {"GracefulNodeShutdown": "false"}}},
     )
     kw(APPLY)
-    configs = Cluster.built(context(aws), NAME).fleet.configs
+    configs = SelfManagedCluster.applied(context(aws), NAME).fleet.configs
     assert "shutdownGracePeriod" not in content(configs["nodes"], f"{ETC}/kubelet.json")
     control_plane = configs["main"]
     kubelet = json.loads(content(control_plane, f"{ETC}/kubelet.json"))
     assert kubelet["shutdownGracePeriod"] == kubelet["shutdownGracePeriodCriticalPods"] == "0s"
     for release in facts.minors():
         assert set(kubelet) - {"apiVersion", "kind"} <= set(facts.known("kubelet-config", release))
-        for program in PROGRAMS:
-            rendered = service(control_plane, program)
+        for binary in PROGRAMS:
+            rendered = daemon(control_plane, binary)
             written = {each[2:].split("=")[0] for each in rendered.command[1:] + rendered.templates}
-            assert written - set(facts.known(f"{program}-flag", release)) == set(), program
+            assert written - set(facts.known(f"{binary}-flag", release)) == set(), binary

@@ -14,9 +14,9 @@ from tests.clouds.aws.account import (
     ZONES,
     assert_settled,
     counts,
+    existing_subnet,
+    existing_vpc,
     holdings,
-    lend_subnet,
-    lend_vpc,
 )
 from tests.fakes.aws import REGION, UBUNTU
 from tests.spec.samples import SHARED, needs_shared
@@ -32,7 +32,7 @@ FLAGS = {
     "NodeSizes": "node-size",
     "ControlPlaneSizes": "master-size",
 }
-# kOps' stand-in cloud has other defaults than the real one.
+# kOps' fake cloud has other defaults than the real one.
 DEFAULT_SIZES = {"m3.medium": "t3.medium", "t2.medium": "t3.medium", "t2.micro": "t3.micro"}
 
 
@@ -62,10 +62,11 @@ def meaning(text):
 @pytest.mark.parametrize(
     "name", sorted(f.name[:-13] for f in SHARED.glob("kops/create/*.options.yaml"))
 )
+@pytest.mark.slow
 def test_it_writes_what_kops_does(aws, kw, name):
     real = {
         "us-test-1": REGION,
-        "vpc-12345678": lend_vpc(aws, "10.0.0.0/16"),
+        "vpc-12345678": existing_vpc(aws, "10.0.0.0/16"),
         "10.0.0.0/12": "10.0.0.0/16",
     }
     options, expected = (
@@ -81,11 +82,11 @@ def test_it_writes_what_kops_does(aws, kw, name):
     if "addons" in str(options.get("Sets")):
         del options["Sets"]
     written = kw(f"create cluster --dry-run -o yaml {shlex.join(as_flags(options))}")
-    wanted = meaning(expected)
+    desired = meaning(expected)
     # Unlike kOps, it opens SSH only on request.
     if not any(options.get(key) for key in ("SSHAccess", "AdminAccess", "Bastion")):
-        wanted[0]["spec"]["sshAccess"] = []
-    assert meaning(written) == wanted
+        desired[0]["spec"]["sshAccess"] = []
+    assert meaning(written) == desired
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_ssh_is_closed_unless_a_flag_asks_for_it(aws, kw, flags, sources):
     assert sorted(set(re.findall(r"from-(\S+/\d+)-ingress-tcp-22to22", preview))) == sources
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_three_masters_in_one_zone_give_valid_terraform(aws, kw, tmp_path):
     from tests.clouds.aws.terraform import validate
 
@@ -126,6 +127,7 @@ def test_three_masters_in_one_zone_give_valid_terraform(aws, kw, tmp_path):
     validate(tmp_path, [tmp_path / "code"])
 
 
+@pytest.mark.slow
 def test_the_default_image_is_canonicals_newest_and_stays(aws, kw):
     out = kw(f"create cluster {NAME} --zones {ZONES} --node-size m6g.large --yes")
     assert "resources of shop.example.com are in place" in out
@@ -140,8 +142,8 @@ def test_the_default_image_is_canonicals_newest_and_stays(aws, kw):
 
 
 def test_existing_subnets_are_placed_by_their_zones(aws, kw):
-    vpc = lend_vpc(aws, "10.20.0.0/16")
-    inner, outer = (lend_subnet(aws, vpc, f"10.20.{n}.0/24") for n in (1, 2))
+    vpc = existing_vpc(aws, "10.20.0.0/16")
+    inner, outer = (existing_subnet(aws, vpc, f"10.20.{n}.0/24") for n in (1, 2))
     flags = f"--topology private --subnets {inner} --utility-subnets {outer}"
     before = holdings(aws)
     kw(f"create cluster {NAME} --zones {REGION}a {flags} --yes")
@@ -153,9 +155,9 @@ def test_existing_subnets_are_placed_by_their_zones(aws, kw):
 
 
 def test_ranges_avoid_the_subnets_of_a_shared_vpc(aws, kw):
-    vpc = lend_vpc(aws, "10.20.0.0/16")
+    vpc = existing_vpc(aws, "10.20.0.0/16")
     for cidr in ("10.20.0.0/20", "10.20.32.0/20"):
-        lend_subnet(aws, vpc, cidr)
+        existing_subnet(aws, vpc, cidr)
     kw(f"create cluster {NAME} --zones {REGION}a --topology private --vpc {vpc} --yes")
     ranges = {each["CidrBlock"] for each in holdings(aws)["Subnets"] if each["VpcId"] == vpc}
     assert ranges - {"10.20.0.0/20", "10.20.32.0/20"} == {"10.20.64.0/21", "10.20.128.0/18"}
@@ -181,6 +183,7 @@ def test_ranges_avoid_the_subnets_of_a_shared_vpc(aws, kw):
         ("--set spec.sshKeyName=lost", "has no key pair lost"),
     ],
 )
+@pytest.mark.slow
 def test_what_aws_would_refuse_is_found_before_anything_is_made(aws, kw, flags, words):
     before = counts(aws)
     assert words in kw.refuses(f"create cluster {NAME} --cloud aws --zones {REGION}a {flags} --yes")

@@ -21,6 +21,7 @@ def cut(aws, kw):
     return put
 
 
+@pytest.mark.slow
 def test_the_list_of_add_ons_is_written_again(aws, kw, cut):
     whole = stored(aws, "add-ons/charts.json")
     cut("add-ons/charts.json")

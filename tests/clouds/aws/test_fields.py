@@ -5,19 +5,22 @@ import json
 from contextlib import suppress
 from typing import Literal, get_args, get_origin
 
-from kubewright.clouds.aws.blueprint import Blueprint
 from kubewright.clouds.aws.cloud import AwsCloud
 from kubewright.clouds.aws.machine_spec import machine_config
 from kubewright.clouds.aws.model.cluster import resources
+from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.errors import InvalidInput
-from kubewright.spec.cluster import ClusterSpec
+from kubewright.registry import has_feature
 from kubewright.spec.document import Document
-from kubewright.spec.group import InstanceGroupSpec, Role
 from kubewright.spec.manifest import build
-from kubewright.spec.reading import _validator
-from kubewright.spec.section import bare, element, fields_by_key, is_section
-from kubewright.spec.ssh import SSHCredentialSpec
-from tests.clouds.aws.account import KEY, NAME, lend_vpc
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.roles import Role
+from kubewright.spec.model.section import bare, element, fields_by_key, is_section
+from kubewright.spec.model.ssh import SSHCredentialSpec
+from kubewright.spec.validation.reading import _validator
+from kubewright.store.status import ClusterStatus
+from tests.clouds.aws.account import KEY, NAME, existing_vpc
 from tests.clouds.aws.test_add_ons import EVERYTHING as ADD_ONS
 from tests.fakes.aws import REGION
 
@@ -103,7 +106,7 @@ OTHER_GROUPS = [
 def leaves(model, path=()):
     for key, (_, info) in fields_by_key(model).items():
         shape, here = bare(info.annotation), (*path, key)
-        if "aws" not in model.only_on.get(key, ["aws"]):
+        if key in model.features and not has_feature("aws", model.features[key]):
             continue
         if key in model.inert or ".".join(filter(None, here)) in ELSEWHERE:
             continue
@@ -145,7 +148,7 @@ def test_every_accepted_field_has_an_effect(aws):
     aws.add_zone("example.com")
     aws.add_zone("other.example.com")
     aws.client("s3").create_bucket(Bucket="discovery")
-    vpc, known = lend_vpc(aws), {}
+    vpc, known = existing_vpc(aws), {}
     TEXTS.extend([vpc, aws.add_zone("shop.example.com")])
     aws.add_zone(
         "example.com.",
@@ -169,11 +172,12 @@ def test_every_accepted_field_has_an_effect(aws):
             ]
         )
         version = manifest.cluster.kubernetes_version or "1.34"
-        pins = AwsCloud.pin(manifest, known | {"kubernetes": f"{version}.1"}, "s3://state/a")
-        known.update((key, value) for key, value in pins.items() if key.startswith(LOOKED_UP))
-        plan = Blueprint(manifest, "id", pins, "s3://state/a")
-        configs = {name: machine_config(plan, name) for name in manifest.groups}
-        return resources(plan, configs, ""), manifest.cluster.backup_policy.model_dump()
+        status = ClusterStatus.decode(known | {"kubernetes": f"{version}.1"})
+        status = AwsCloud.resolve_status(manifest, status, "s3://state/a")
+        known.update(each for each in status.encode().items() if each[0].startswith(LOOKED_UP))
+        context = ModelContext(manifest, "id", status, "s3://state/a")
+        configs = {name: machine_config(context, name) for name in manifest.groups}
+        return resources(context, configs, ""), manifest.cluster.backup_policy.model_dump()
 
     first = {ClusterSpec: CLUSTER, InstanceGroupSpec: GROUP, SSHCredentialSpec: {"publicKey": KEY}}
     bases = [first, *(first | {ClusterSpec: CLUSTER | each} for each in OTHER_CLUSTERS)]

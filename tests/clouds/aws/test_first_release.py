@@ -19,7 +19,7 @@ from tests.clouds.aws.account import (
 from tests.fakes.aws import BUCKET
 from tests.promises.first_release import first_release
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 
 def ids(aws):
@@ -67,6 +67,13 @@ def test_it_plans_one_roll_and_keeps_etcds_volumes(aws, kw, tmp_path, first):
     assert instances(aws).isdisjoint(old)
     assert (ids(aws), stored(aws, "keys/keyring.json")) == (kept, keys)
     assert_settled(kw)
+
+    kw(f"upgrade cluster {NAME} --yes")
+    kw(f"update cluster {NAME} --yes")
+    assert ids(aws) == kept
+    kw(f"delete cluster {NAME} --yes")
+    assert (instances(aws), holdings(aws)["Files"]) == (set(), [])
+    assert not any(ids(aws).values())
 
 
 def test_a_cluster_with_a_newer_agent_is_not_rolled_back(aws, kw):

@@ -9,6 +9,7 @@ from kubewright.clock import Clock
 from kubewright.store.backups import Backups
 from kubewright.store.opening import open_blobs
 from kubewright.store.state import open_state
+from tests.cli.stores import edit_status
 from tests.clouds.aws.account import (
     APPLY,
     NAME,
@@ -23,7 +24,7 @@ from tests.clouds.aws.account import (
 
 ROLL = f"rolling-update cluster {NAME} --cloudonly --yes"
 
-pytestmark = pytest.mark.usefixtures("no_pauses")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_pauses")]
 
 
 def sizes(aws, group):
@@ -35,13 +36,15 @@ def sizes(aws, group):
     return sorted(each["InstanceType"] for each in found)
 
 
-@pytest.mark.parametrize("pace", [{}, {"maxSurge": "0"}, {"maxSurge": "2", "maxUnavailable": "1"}])
-def test_a_roll_replaces_each_outdated_instance_once(aws, kw, pace):
-    write({"rollingUpdate": pace}, nodes={"minSize": 3}, jump={"role": "Bastion"})
+@pytest.mark.parametrize(
+    "update_strategy", [{}, {"maxSurge": "0"}, {"maxSurge": "2", "maxUnavailable": "1"}]
+)
+def test_a_roll_replaces_each_outdated_instance_once(aws, kw, update_strategy):
+    write({"rollingUpdate": update_strategy}, nodes={"minSize": 3}, jump={"role": "Bastion"})
     kw(APPLY)
     larger = {"machineType": "m5.large"}
     write(
-        {"rollingUpdate": pace},
+        {"rollingUpdate": update_strategy},
         main=larger,
         nodes={"minSize": 3} | larger,
         jump={"role": "Bastion"} | larger,
@@ -98,10 +101,10 @@ def test_lost_volumes_are_not_quietly_made_anew(aws, kw, seen_by):
     store = open_state().cluster(NAME)
     record = store.read()
     if seen_by == "an apply":
-        store.update(record, pins=record.pins | {"etcdMembers": "main-1"})
+        edit_status(store, etcd_members=("main-1",))
     else:
         backups = Backups(open_blobs(f"{store.url}/backups"))
-        backups.mark_formed(record.pins["etcdEpoch"], Clock().now())
+        backups.mark_formed(record.status.etcd_epoch, Clock().now())
     aws.client("ec2").delete_volume(
         VolumeId=named(aws, "Volumes", f"main-1.etcd-main.{NAME}")["VolumeId"]
     )
@@ -112,7 +115,7 @@ def test_lost_volumes_count_also_when_their_members_leave_the_spec(aws, kw):
     write(main={"minSize": 3})
     kw(APPLY)
     store = open_state().cluster(NAME)
-    store.update(record := store.read(), pins=record.pins | {"etcdMembers": "main-1 main-2 main-3"})
+    edit_status(store, etcd_members=("main-1", "main-2", "main-3"))
     write()
     assert "no quorum" not in kw.run("apply -f c.yaml").err
     for volume in holdings(aws)["Volumes"]:
@@ -132,7 +135,7 @@ def test_an_instance_that_never_joins_has_its_last_words_shown(aws, kw):
     )
     result = kw.run(f"validate cluster {NAME}")
     assert result.code == 1
-    assert 'last said: "waits to fetch: HTTP Error 404"' in " ".join(
+    assert 'last logged: "waits to fetch: HTTP Error 404"' in " ".join(
         (result.out + result.err).split()
     )
 

@@ -11,7 +11,7 @@ from tests.e2e.installs import install
 from tests.e2e.users import User
 from tests.fakes.aws import BUCKET, UBUNTU
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 REGION = "us-west-2"
 CREATE = """create cluster shop.example.com --zones us-west-2a,us-west-2b,us-west-2c

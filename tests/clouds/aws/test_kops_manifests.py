@@ -11,8 +11,8 @@ from tests.clouds.aws.terraform import validate
 from tests.fakes.aws import REGION
 from tests.spec.samples import SHARED, needs_shared
 
-pytestmark = needs_shared
-FOLDER = SHARED / "kops/manifests"
+pytestmark = [pytest.mark.slow, needs_shared]
+DIRECTORY = SHARED / "kops/manifests"
 REFUSED = {
     "additionalobjects": "kind: 'KubeSchedulerConfiguration' is not a kind of document",
     # It names a security group of a VPC that it has yet to make.
@@ -21,7 +21,7 @@ REFUSED = {
     "privateciliumadvanced": "etcdManaged",
     "shared_vpc_ipv6": "ipv6CIDR: is a kOps field that is not supported yet",
 }
-ACCEPTED = sorted({file.stem for file in FOLDER.glob("*.yaml")} - REFUSED.keys())
+ACCEPTED = sorted({file.stem for file in DIRECTORY.glob("*.yaml")} - REFUSED.keys())
 # One manifest sets this gate, with which no supported API server starts.
 REMOVED_GATE = 'ServiceAccountIssuerDiscovery: "true"'
 COUNTED = """vpc subnet internet_gateway nat_gateway security_group autoscaling_group
@@ -29,7 +29,7 @@ COUNTED = """vpc subnet internet_gateway nat_gateway security_group autoscaling_
 
 
 def take(aws, name):
-    text = localised(aws, (FOLDER / f"{name}.yaml").read_text())
+    text = localised(aws, (DIRECTORY / f"{name}.yaml").read_text())
     Path("c.yaml").write_text(text.replace(REMOVED_GATE, ""))
     return re.search(r"^  name: (\S+)", text, re.MULTILINE)[1].strip('"')
 
@@ -46,25 +46,25 @@ def test_it_applies_plans_nothing_more_and_deletes_to_nothing(aws, kw, name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_the_others_are_refused_by_name(aws, kw, name):
-    text = (FOLDER / f"{name}.yaml").read_text()
+    text = (DIRECTORY / f"{name}.yaml").read_text()
     Path("c.yaml").write_text(localised(aws, text) if name.startswith("bastion") else text)
     assert REFUSED[name] in kw.refuses("apply -f c.yaml --yes")
 
 
 def test_the_one_with_a_removed_feature_gate_is_refused_as_written(aws, kw):
-    text = (FOLDER / "public-jwks-apiserver.yaml").read_text()
+    text = (DIRECTORY / "public-jwks-apiserver.yaml").read_text()
     Path("c.yaml").write_text(localised(aws, text))
     assert "has no feature gate ServiceAccountIssuerDiscovery" in kw.refuses("apply -f c.yaml")
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_their_terraform_is_valid_and_has_kops_resources(aws, kw, tmp_path):
     for name in ACCEPTED:
         aws.reset()
         take(aws, name)
         kw(f"apply -f c.yaml --target terraform --out modules/{name} --yes")
         code = Path(f"modules/{name}/kubernetes.tf").read_text()
-        text = (FOLDER / f"{name}.resources.json").read_text().replace("us-test-1", REGION)
+        text = (DIRECTORY / f"{name}.resources.json").read_text().replace("us-test-1", REGION)
         for kind in COUNTED.split():
             ours = re.findall(rf'^resource "aws_{kind}" "(.*)"', code, re.MULTILINE)
             assert sorted(ours) == sorted(json.loads(text).get(f"aws_{kind}", ())), name

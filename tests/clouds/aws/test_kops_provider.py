@@ -9,14 +9,14 @@ import pytest
 from tests.clouds.aws.account import KEY, counts, holdings
 from tests.clouds.aws.terraform import against
 from tests.clouds.aws.test_apply import STATEMENT
-from tests.e2e.terraform import Module, both_programs, configure_mirrors
+from tests.downloads import provider_mirrors
+from tests.e2e.terraform import Module, both_binaries, configure_mirrors
 from tests.e2e.users import User
 from tests.fakes.aws import ACCOUNT, BUCKET, REGION, UBUNTU
-from tests.programs import provider_mirrors
 from tests.provider.kops.modules import SOURCE, UPDATER, actions, write
 from tests.spec.samples import SHARED, needs_shared
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 
 
 @pytest.fixture
@@ -28,15 +28,15 @@ def user(aws, home):
 
 
 @needs_shared
-@both_programs
-def test_a_real_configuration_works_by_changing_its_source(aws, user, program):
+@both_binaries
+def test_a_real_configuration_works_by_changing_its_source(aws, user, binary):
     report = next((SHARED / "threads").glob("000_*")).read_text()
     text = report[report.index("terraform {") : report.index("[eddycharly]")]
     text = text.replace('"eddycharly/kops"', f'"{SOURCE}"').replace("1.18.0-beta.2", "1.23.5")
     text = re.sub(r"(skip +=) false", r"\1 true", text)
-    module = Module(user, program)
-    (module.folder / "main.tf").write_text(text)
-    (module.folder / "id_ed25519.pub").write_text(KEY + "\n")
+    module = Module(user, binary)
+    (module.directory / "main.tf").write_text(text)
+    (module.directory / "id_ed25519.pub").write_text(KEY + "\n")
     # OpenTofu would look for the aws provider in a registry of its own.
     mirror = user.home / "mirror/registry.opentofu.org"
     shutil.copytree(

@@ -12,7 +12,7 @@ PINNED = "ami-amd6420260714"
 GONE = f"its AMI {PINNED} is no longer available"
 ROLL = f"rolling-update cluster {NAME} --force --cloudonly"
 
-pytestmark = pytest.mark.usefixtures("quick_clock")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_clock")]
 
 
 def instances(aws):

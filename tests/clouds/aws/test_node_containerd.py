@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubewright.clouds.aws.node_os.containerd_settings import takes_string, toml_string, toml_value
+from kubewright.node.config.containerd import toml_string
+from kubewright.node.host.containerd_settings import takes_string, toml_value
 from tests.boot.image import from_debian
 from tests.clouds.aws.nodes import files, node, refusal
 
@@ -42,7 +43,7 @@ def dump(tmp_path):
     return run
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 @pytest.mark.parametrize(("runtime", "images"), [(RUNTIME, IMAGES), (OLD, OLD), (OLD, IMAGES)])
 def test_additions_of_either_version_keep_the_other_settings(dump, runtime, images):
     additions = {
@@ -50,7 +51,7 @@ def test_additions_of_either_version_keep_the_other_settings(dump, runtime, imag
         f'{images}.registry.configs."a.example".auth.username': "me",
     }
     read = dump(config_toml(additions, networking={"kubenet": {}}))
-    wanted = {
+    desired = {
         f"{RUNTIME}.containerd.runtimes.kata.runtime_type": "io.containerd.kata.v2",
         f"{RUNTIME}.containerd.runtimes.runc.options.SystemdCgroup": True,
         f"{RUNTIME}.cni.conf_template": "/etc/containerd/kubenet.template",
@@ -58,10 +59,10 @@ def test_additions_of_either_version_keep_the_other_settings(dump, runtime, imag
         f"{IMAGES}.registry.config_path": "/etc/containerd/certs.d",
         f"{IMAGES}.pinned_images.sandbox": "registry.k8s.io/pause:3.10.1",
     }
-    assert {key: read.get(key) for key in wanted} == wanted
+    assert {key: read.get(key) for key in desired} == desired
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_version_2_keys_move_as_containerd_itself_moves_them(dump):
     values = {
         "sandbox_image": '"a.example/pause:1"',
@@ -91,7 +92,7 @@ def test_version_2_keys_move_as_containerd_itself_moves_them(dump):
     assert dump(ours) == dump(old, warns=True)
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_values_get_the_types_that_containerd_wants(dump):
     password = f'{IMAGES}.registry.configs."a.example".auth.password'
     cases = {
@@ -109,15 +110,15 @@ def test_values_get_the_types_that_containerd_wants(dump):
     assert {key: read[key] for key in cases} == {key: value for key, (_, value) in cases.items()}
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_only_settings_that_are_strings_are_forced_to_be(dump):
     forced = {k: v for k, v in dump("version = 3").items() if takes_string(tuple(k.split(".")))}
     assert len(forced) > 10
     assert {key: value for key, value in forced.items() if not isinstance(value, str)} == {}
 
 
-@pytest.mark.programs
-def test_inline_mirrors_replace_the_hosts_folder(dump):
+@pytest.mark.binaries
+def test_inline_mirrors_replace_the_hosts_directory(dump):
     endpoint = 'registry.mirrors."docker.io".endpoint'
     read = dump(config_toml({f"{OLD}.{endpoint}": '["https://a.example"]'}))
     assert read[f"{IMAGES}.{endpoint}"] == ["https://a.example"]
@@ -125,6 +126,7 @@ def test_inline_mirrors_replace_the_hosts_folder(dump):
 
 
 @given(st.text(), st.text() | st.text("[]1.,'\"#=a \t\r\n"))
+@pytest.mark.slow
 def test_any_key_and_value_make_one_setting(name, text):
     assert list(tomllib.loads(f"{toml_string(name)} = {toml_value((name,), text)}\n")) == [name]
 

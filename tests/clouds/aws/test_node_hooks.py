@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from kubewright.clouds.aws.agent.units import UNITS, unit
-from kubewright.clouds.aws.node_os.hooks import image_reference
-from kubewright.node.agent import install_files
+from kubewright.node.host.hooks import image_reference
+from kubewright.node.init.files import install_files
+from kubewright.node.init.systemd import UNITS, unit
 from tests.clouds.aws.nodes import files, node, refusal
 
 DIGEST = "sha256:" + "0" * 64
@@ -47,18 +47,18 @@ def test_systemd_finds_no_fault_in_a_nodes_units(tmp_path):
     assert config.settings["hooks"] == ["-x.service", "hook-cluster-0.service", "v1.2.service"]
     facts = {"name": "i-1", "address": "192.0.2.1", "zone": "a"}
     install_files(config, facts, tmp_path)
-    folder, names = tmp_path / UNITS[1:], config.settings["hooks"]
-    for service in config.services:
+    directory, names = tmp_path / UNITS[1:], config.settings["hooks"]
+    for service in config.daemons:
         names.append(f"{service.name}.service")
-        (folder / names[-1]).write_text(unit(service, facts))
-    for path in (path for path in folder.rglob("*") if path.is_file()):
+        (directory / names[-1]).write_text(unit(service, facts))
+    for path in (path for path in directory.rglob("*") if path.is_file()):
         path.chmod(0o644)
     done = subprocess.run(
-        ["systemd-analyze", "verify", "--man=no", "--", *(folder / name for name in names)],
+        ["systemd-analyze", "verify", "--man=no", "--", *(directory / name for name in names)],
         capture_output=True,
         text=True,
     )
-    # The node's programs are not on this machine.
+    # The node's binaries are not on this machine.
     assert [line for line in done.stderr.splitlines() if "is not executable" not in line] == []
 
 

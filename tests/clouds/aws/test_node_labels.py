@@ -4,8 +4,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from kubewright.clouds.aws import marks
-from kubewright.clouds.aws.agent.chores import label_nodes
+from kubewright.clouds.aws import tag_names
+from kubewright.clouds.aws.agent.platform import _host_info
+from kubewright.node.agent.node_labels import label_nodes
 
 ROLE = {"node-role.kubernetes.io/node": ""}
 LIFECYCLE = "kubewright/instance-lifecycle"
@@ -23,7 +24,9 @@ LIFECYCLE = "kubewright/instance-lifecycle"
 )
 def test_a_spot_instance_is_labelled_as_kops_labels_it(instance, added):
     host = Mock()
-    host.instance.return_value = instance | {"Tags": [{"Key": marks.CONFIG, "Value": "digest"}]}
+    described = {"InstanceId": "i-1", "Placement": {"AvailabilityZone": "eu-west-1a"}}
+    described["Tags"] = [{"Key": tag_names.CONFIG, "Value": "digest"}]
+    host.platform.find_host.return_value = _host_info(described | instance)
     host.stored_config.return_value.labels = ROLE
     api = host.api.return_value
     api.find_metadata.return_value = [{"name": "i-1"}]

@@ -31,7 +31,7 @@ def test_the_image_leaves_the_cnis_interfaces_alone(name):
     assert ("MACAddressPolicy=none" in "".join(found.values())) is has_enis
     assert (found.get("/etc/udev/rules.d/99-vpc-policy-routes.rules") == "") is has_enis
     assert ("net.ipv4.conf.lxc*.rp_filter" in sysctls(config)) is name.startswith("cilium")
-    (proxy,) = (each.command for each in config.services if each.name == "kube-proxy")
+    (proxy,) = (each.command for each in config.daemons if each.name == "kube-proxy")
     assert ("--cluster-cidr=" in proxy) is has_enis
 
 
@@ -64,5 +64,5 @@ def test_the_kubelet_and_kube_proxy_have_kops_defaults():
     assert kubelet["staticPodPath"] == "/etc/kubernetes/manifests"
     assert kubelet["evictionHard"]["imagefs.available"] == "10%"
     assert kubelet["runtimeRequestTimeout"] == "15m"
-    (proxy,) = (each.command for each in config.services if each.name == "kube-proxy")
+    (proxy,) = (each.command for each in config.daemons if each.name == "kube-proxy")
     assert "--conntrack-max-per-core=131072" in proxy

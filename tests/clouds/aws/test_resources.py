@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.clouds.aws.names import SINGLE_DASHES
+from kubewright.clouds.aws.status import AwsStatus
 from kubewright.store.state import open_state
+from tests.cli.stores import edit_cloud_status
 from tests.clouds.aws.account import (
     APPLY,
     KEY,
@@ -42,9 +43,7 @@ def test_a_cluster_that_was_stored_with_double_dashes_keeps_them(aws, kw):
     write(name=DASHED)
     kw("apply -f c.yaml --target terraform --out code --yes")
     store = open_state().cluster(DASHED)
-    pins = dict((record := store.read()).pins)
-    del pins[SINGLE_DASHES]
-    store.update(record, pins=pins)
+    edit_cloud_status(store, AwsStatus, single_dashes=False)
     kw("apply -f c.yaml --target terraform --out code --yes")
     assert '= "tcp-minimal-ipv6-example--bne5ih"' in Path("code/kubernetes.tf").read_text()
 

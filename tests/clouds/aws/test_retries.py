@@ -14,7 +14,7 @@ from tests.fakes.aws import REGION
 
 DELETE = f"delete cluster {NAME} --yes"
 
-pytestmark = pytest.mark.usefixtures("quick_clock")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_clock")]
 
 
 def test_credentials_that_were_missing_once_are_looked_for_again(aws, monkeypatch, tmp_path):
@@ -105,7 +105,7 @@ def test_only_its_own_code_says_that_a_resource_is_gone(aws, kw):
 
 def test_a_name_that_a_message_quotes_is_not_taken_for_a_code(aws):
     with pytest.raises(AwsError, match=r"NoSuchEntity.*InUse"):
-        Aws(REGION, Clock()).call("iam", "get_role", RoleName="InUse", harmless=["InUse"])
+        Aws(REGION, Clock()).call("iam", "get_role", RoleName="InUse", ignore=["InUse"])
     denial = AwsError("the cluster not found may not be deleted", "AccessDenied")
     assert not denial.is_one_of(["not found"])
 

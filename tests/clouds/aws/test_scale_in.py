@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from kubewright.clouds.aws import fleet
-from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.roll.steps import Steps
+from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
+from kubewright.lifecycle.self_managed.roll.steps import MachineSteps
 from kubewright.store.state import open_state
 from tests.clouds.aws.account import (
     APPLY,
@@ -23,7 +23,7 @@ from tests.clouds.aws.account import (
 
 ROLL = f"rolling-update cluster {NAME} --cloudonly --yes"
 
-pytestmark = pytest.mark.usefixtures("no_pauses")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_pauses")]
 
 
 def running(aws):
@@ -49,11 +49,11 @@ def test_the_machines_that_the_preview_names_are_drained_and_go(aws, kw, monkeyp
     assert running(aws) == before
     assert "rolling-update cluster" in result.err
 
-    def vacate(steps, machine):
+    def cordon_and_drain(steps, machine):
         drained.update({machine.name} & running(aws))
         yield 0
 
-    monkeypatch.setattr(Steps, "vacate", vacate)
+    monkeypatch.setattr(MachineSteps, "cordon_and_drain", cordon_and_drain)
     kw(ROLL)
     assert (drained, running(aws), bounds(aws)) == (doomed, before - doomed, (1, 2, 2))
     assert_settled(kw)
@@ -77,11 +77,11 @@ def test_terraform_code_that_removes_a_group_waits_for_its_drain(aws, kw):
     assert "undrained" not in Path("code/kubernetes.tf").read_text()
 
 
-@pytest.mark.parametrize("pace", [{}, {"maxSurge": "0", "maxUnavailable": "2"}])
-def test_a_group_shrinks_and_is_replaced_in_one_roll(aws, kw, pace):
+@pytest.mark.parametrize("update_strategy", [{}, {"maxSurge": "0", "maxUnavailable": "2"}])
+def test_a_group_shrinks_and_is_replaced_in_one_roll(aws, kw, update_strategy):
     write(nodes={"minSize": 4})
     kw(APPLY)
-    write({"rollingUpdate": pace}, nodes={"minSize": 2, "machineType": "m5.large"})
+    write({"rollingUpdate": update_strategy}, nodes={"minSize": 2, "machineType": "m5.large"})
     kw(APPLY)
     kw(ROLL)
     # The control plane, the four from before, and two new ones.
@@ -125,7 +125,7 @@ def test_a_control_plane_machine_does_not_wait_out_the_handlers_hook(aws, kw, mo
     """moto has no lifecycle actions, so the group's answer and that call are stood in for."""
     write()
     kw(APPLY)
-    machines = Cluster.built(Context(open_state()), NAME).fleet
+    machines = SelfManagedCluster.applied(Context(open_state()), NAME).fleet
     instance = named(aws, "Instances", full := f"main.masters.{NAME}")
     waiting = {"InstanceId": instance["InstanceId"], "LifecycleState": "Terminating:Wait"}
     monkeypatch.setattr(fleet, "autoscaling_group", lambda *_: {"Instances": [waiting]})

@@ -25,8 +25,8 @@ from tests.clouds.aws.test_apply import everything
 GENERATE = "apply -f c.yaml --target terraform --out code --yes"
 
 
-def files(folder="code"):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+def files(directory="code"):
+    return {path: path.read_bytes() for path in Path(directory).rglob("*") if path.is_file()}
 
 
 def labels():
@@ -37,7 +37,7 @@ def labels():
     )
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_terraform_leaves_what_a_direct_apply_does(aws, kw, tmp_path):
     aws.add_zone("example.com")
     flags = f"--zones {ZONES} --master-count 3 --topology private --bastion --dns-zone example.com"
@@ -66,7 +66,7 @@ def test_terraform_leaves_what_a_direct_apply_does(aws, kw, tmp_path):
     assert "prevent_destroy" in refusal
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_every_kind_of_resource_is_valid_and_two_clusters_share_a_root(aws, kw, tmp_path):
     mixed = {"instances": ["m5.large", "m5a.large"], "spotAllocationStrategy": "lowest-price"}
     tuned = {
@@ -139,7 +139,7 @@ def test_going_on_without_terraform_must_be_asked_for(aws, kw):
     assert_settled(kw)
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_terraform_can_change_the_apis_health_check_to_tcp(aws, kw, tmp_path):
     code, environment = tmp_path / "code", against(aws)
     for version in ("VersionTLS12", "VersionTLS13"):
@@ -153,6 +153,7 @@ def test_terraform_can_change_the_apis_health_check_to_tcp(aws, kw, tmp_path):
     terraform(code, "plan", "-detailed-exitcode", target, environment=environment)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_we_built_is_handed_over_only_with_yes(aws, kw):
     write(everything(aws), key=True)
     kw(APPLY)

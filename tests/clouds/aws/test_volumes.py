@@ -1,7 +1,6 @@
 """etcd's volumes: duplicates of them, and their KMS keys."""
 
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 
@@ -45,16 +44,11 @@ def control_plane(aws):
 
 def taken_by_the_agent(aws):
     instance = control_plane(aws)
-    host = SimpleNamespace(
-        name=instance["InstanceId"],
-        cluster_id=tags(instance)["kubewright/cluster-id"],
-        instance=lambda name: instance,
-    )
+    cluster_id = tags(instance)["kubewright/cluster-id"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ACCESS_KEY_ID", "agent")
-        host.aws = Aws(REGION, Clock())
         with pytest.raises(TemporaryError, match="is being attached") as raised:
-            volumes.take_member(host, ["main"])
+            volumes.take_member(Aws(REGION, Clock()), cluster_id, instance, ["main"])
     return raised.value.message.split()[0]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from kubewright.clouds.local import addresses
 from kubewright.clouds.local.home import Home
-from kubewright.spec.checks.local import MAX_MACHINES
+from kubewright.spec.validation.checks.local import MAX_MACHINES
 from tests.spec.samples import built, manifest
 
 
@@ -55,7 +55,7 @@ def test_a_port_is_free_once_its_listener_is_gone():
 
 @pytest.mark.parametrize(("port", "field"), [("8080", "ports"), ("20001", "apiPort")])
 def test_a_conflict_names_the_port_and_its_field(port, field):
-    ports = addresses.wanted_ports(
+    ports = addresses.desired_ports(
         spec("local: {ports: [{hostPort: 8080, nodePort: 80}]}"), "20001"
     )
     assert ports == {"8080": 80, "20001": "api"}

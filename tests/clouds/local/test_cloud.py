@@ -2,6 +2,7 @@ import pytest
 
 from kubewright.clouds.local import addresses
 from kubewright.clouds.local.cloud import LocalCloud
+from kubewright.store.status import ClusterStatus
 from tests.spec.samples import built, manifest
 
 
@@ -39,7 +40,7 @@ def test_paths_that_only_look_reserved_are_fine():
 
 
 @pytest.mark.parametrize(
-    ("local", "pinned", "port"),
+    ("local", "stored", "port"),
     [
         ("{}", None, "22222"),
         ("{}", "21000", "21000"),
@@ -47,11 +48,12 @@ def test_paths_that_only_look_reserved_are_fine():
         ("{ports: [{hostPort: 21000, nodePort: 80}]}", "21000", "22222"),
     ],
 )
-def test_pins_stay_put_unless_the_spec_needs_another_port(monkeypatch, local, pinned, port):
+def test_the_status_stays_unless_the_spec_needs_another_port(monkeypatch, local, stored, port):
     monkeypatch.setattr(addresses, "choose_api_port", lambda *_: 22222)
     before = {"kubernetes": "1.34.3", "etcd": "older", "home": "/elsewhere"}
-    wanted = built(manifest(f"local: {local}"))
-    pins = LocalCloud.pin(wanted, before | ({"apiPort": pinned} if pinned else {}), "")
-    assert (pins["apiPort"], pins["endpoint"]) == (port, f"https://127.0.0.1:{port}")
-    assert before.items() <= pins.items()
-    assert LocalCloud.pin(wanted, pins, "") == pins
+    desired = built(manifest(f"local: {local}"))
+    earlier = ClusterStatus.decode(before | ({"apiPort": stored} if stored else {}))
+    status = LocalCloud.resolve_status(desired, earlier, "")
+    assert (status.encode()["apiPort"], status.endpoint) == (port, f"https://127.0.0.1:{port}")
+    assert before.items() <= status.encode().items()
+    assert LocalCloud.resolve_status(desired, status, "") == status

@@ -4,13 +4,14 @@ from pkgutil import resolve_name
 import pytest
 
 from kubewright.clouds.managed.cloud import ManagedCloud
-from kubewright.spec.versions import MANAGED
+from kubewright.registry import clouds_with
+from kubewright.registry.features import Feature
 from tests.cli.conftest import kw  # noqa: F401
 
 
 @pytest.fixture
-def stand_in_for(monkeypatch, home):
-    """Starts a cloud's stand-in, and points this process at it."""
+def fake_for(monkeypatch, home):
+    """Starts a cloud's fake, and points this process at it."""
     started = []
     # Taking the lock would make it, which `kw.refuses` would count as a write.
     (home / ".local/share/kubewright/state").mkdir(parents=True)
@@ -32,6 +33,6 @@ def stand_in_for(monkeypatch, home):
         assert cloud.faults == [], cloud.faults[0]
 
 
-@pytest.fixture(params=MANAGED)
-def cloud(request, stand_in_for):
-    return stand_in_for(request.param)
+@pytest.fixture(params=clouds_with(Feature.MANAGED))
+def cloud(request, fake_for):
+    return fake_for(request.param)

@@ -30,8 +30,8 @@ GENERATE = "apply -f c.yaml --target terraform --yes --out code"
 
 
 @pytest.fixture
-def aks(stand_in_for):
-    cloud = stand_in_for("aks")
+def aks(fake_for):
+    cloud = fake_for("aks")
     cloud.latency = 2
     return cloud
 
@@ -91,7 +91,9 @@ def test_there_is_always_a_system_pool(aks, kw):
 
 
 def test_the_system_pool_is_not_deleted_before_another_is_one(aks, kw, monkeypatch):
-    monkeypatch.setattr("kubewright.lifecycle.managed.changes.make_way", lambda *arguments: None)
+    monkeypatch.setattr(
+        "kubewright.lifecycle.managed.changes.prepare_pool_deletion", lambda *arguments: None
+    )
     write(aks, web={})
     apply(kw)
     kw("delete instancegroup pool --name shop --yes")
@@ -103,7 +105,7 @@ def test_the_last_system_pool_is_refused_before_it_is_drained(aks, kw, monkeypat
     apply(kw)
     drained = []
     monkeypatch.setattr(
-        "kubewright.lifecycle.managed.changes.make_way", lambda *a: drained.append(a)
+        "kubewright.lifecycle.managed.changes.prepare_pool_deletion", lambda *a: drained.append(a)
     )
     assert "System pool" in kw.run("delete instancegroup pool --name shop --yes").err
     assert (drained, modes(aks)) == ([], {"pool": "System"})
@@ -120,7 +122,7 @@ def test_its_limits_are_named(aks, kw):
     for words in (
         "no group that can be the System pool",
         "cannot be set with privateEndpoint",
-        "must be an IPv4 range",
+        "must be an IPv4 CIDR",
         "cannot name a tag",
         "is not a UUID",
         "cannot name a pool",
@@ -161,6 +163,7 @@ def test_a_change_made_since_the_read_is_not_undone(aks, kw):
     assert aks.cluster["tags"] == {"theirs": "kept", "team": "a"}
 
 
+@pytest.mark.slow
 def test_a_pool_whose_update_failed_is_tried_again_and_not_replaced(aks, kw):
     write(aks, web={})
     apply(kw)
@@ -249,7 +252,7 @@ def test_the_pools_that_terraform_names_are_their_groups(aks, kw):
     assert "default_node_pool[0].node_count" in text
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_its_terraform_is_valid_and_needs_no_credentials(aks, kw, monkeypatch):
     monkeypatch.delenv("IDENTITY_HEADER")
     write(aks, EVERYTHING, pool=RESERVED | {"zones": [1]}, cheap=SPOT | MARKS, one={"maxSize": 1})

@@ -1,4 +1,4 @@
-"""What every managed cloud does, through its vendor's SDK, against a stand-in."""
+"""What every managed cloud does, through its vendor's SDK, against a fake."""
 
 import json
 import subprocess
@@ -72,6 +72,7 @@ def test_create_reach_and_delete(cloud, kw):
 
 
 @pytest.mark.parametrize("version", [None, "1.32"])
+@pytest.mark.slow
 def test_what_the_cloud_chooses_is_no_difference(cloud, kw, version):
     write(cloud, {"kubernetesVersion": version}, web=MARKED)
     apply(kw)
@@ -125,6 +126,7 @@ def test_a_pool_is_replaced_by_one_that_is_ready_first(cloud, kw):
     assert list(cloud.state()["pools"]) == ["other"]
 
 
+@pytest.mark.slow
 def test_an_upgrade_goes_one_minor_with_the_control_plane_first(cloud, kw):
     write(cloud, {"kubernetesVersion": "1.32"})
     apply(kw)
@@ -144,6 +146,7 @@ def test_an_upgrade_goes_one_minor_with_the_control_plane_first(cloud, kw):
     assert "does not offer 1.35" in kw.refuses(APPLY)
 
 
+@pytest.mark.slow
 def test_a_failed_operation_gives_the_clouds_words_and_keeps_the_old_pool(cloud, kw):
     write(cloud)
     apply(kw)
@@ -158,6 +161,7 @@ def test_a_failed_operation_gives_the_clouds_words_and_keeps_the_old_pool(cloud,
 
 
 @pytest.mark.parametrize("then", ["apply", "delete"])
+@pytest.mark.slow
 def test_a_create_that_fails_midway_needs_no_import(cloud, kw, then):
     write(cloud)
     cloud.fails_next_pool = True
@@ -168,6 +172,7 @@ def test_a_create_that_fails_midway_needs_no_import(cloud, kw, then):
     assert (len(events(cloud, "create cluster")), cloud.state()) == (1, None)
 
 
+@pytest.mark.slow
 def test_the_advice_on_a_control_plane_that_never_came_up_leads_to_a_cluster(cloud, kw):
     write(cloud)
     cloud.fails_next_cluster = True
@@ -188,8 +193,8 @@ def test_the_advice_on_a_control_plane_that_never_came_up_leads_to_a_cluster(clo
 
 
 @pytest.mark.parametrize("name", ["eks", "ovh"])
-def test_a_cluster_that_failed_to_get_an_address_is_planned_and_validated(stand_in_for, kw, name):
-    cloud = stand_in_for(name)
+def test_a_cluster_that_failed_to_get_an_address_is_planned_and_validated(fake_for, kw, name):
+    cloud = fake_for(name)
     Path("ns.yaml").write_text("{apiVersion: v1, kind: Namespace, metadata: {name: web}}")
     write(cloud, {"services": {"web": {"manifests": ["ns.yaml"]}}})
     cloud.fails_next_cluster = True
@@ -201,6 +206,7 @@ def test_a_cluster_that_failed_to_get_an_address_is_planned_and_validated(stand_
     assert ("is not ready" in said, said.count(cloud.failure_text)) == (True, 1)
 
 
+@pytest.mark.slow
 def test_a_killed_command_is_finished_by_the_next(cloud, kw):
     write(cloud, {"kubernetesVersion": "1.32"})
     kill_after(cloud, "create cluster")
@@ -223,6 +229,7 @@ def test_a_killed_command_is_finished_by_the_next(cloud, kw):
     assert cloud.state() is None
 
 
+@pytest.mark.slow
 def test_throttling_and_the_clouds_own_work_are_waited_out(cloud, kw):
     write(cloud)
     cloud.throttled = 2
@@ -250,7 +257,7 @@ def test_under_terraform_an_apply_delivers_only_what_its_code_ignores(cloud, kw)
     assert "is built by Terraform, which has yet to update Pool pool" in kw.run(APPLY).err
 
 
-def test_a_namesake_is_refused_until_it_is_imported(cloud, kw):
+def test_a_name_conflict_is_refused_until_it_is_imported(cloud, kw):
     cloud.make_foreign()
     write(cloud)
     assert "kubewright import cluster shop" in kw.run(APPLY).err

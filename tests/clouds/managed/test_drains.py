@@ -6,9 +6,11 @@ import pytest
 
 from kubewright.kube.drain import DRAINING
 from kubewright.lifecycle.cluster import Cluster
-from kubewright.lifecycle.local_volumes import LocalVolumes
 from kubewright.lifecycle.managed import nodes
+from kubewright.lifecycle.workloads.local_volumes import LocalVolumes
 from tests.clouds.managed.manifests import adopt, apply, assert_settled, edit, generated, write
+
+pytestmark = pytest.mark.slow
 
 DRAINING_APPLY = "apply -f c.yaml --yes"
 
@@ -22,9 +24,9 @@ def node(name, zone="a", ready="True", **metadata):
 
 
 @pytest.fixture
-def eks(stand_in_for, monkeypatch):
+def eks(fake_for, monkeypatch):
     """Each instance is a Node, unless it is in `unregistered`. `drained` has those drained."""
-    cloud = stand_in_for("eks")
+    cloud = fake_for("eks")
     cloud.drained, cloud.unregistered, cloud.local_volumes = [], [], {}
 
     def nodes_of(cluster, pool):
@@ -111,14 +113,14 @@ def test_the_surplus_is_what_was_begun_or_is_unready_and_then_keeps_the_zones_ev
     ]
 
 
-def test_gke_respects_disruption_budgets_when_it_deletes_a_pool(stand_in_for, kw):
-    (gke := stand_in_for("gke")).make_foreign()
+def test_gke_respects_disruption_budgets_when_it_deletes_a_pool(fake_for, kw):
+    (gke := fake_for("gke")).make_foreign()
     adopt(gke, kw)
     edit("pool", machineType=gke.machine_types[0])
     apply(kw)
     assert (("delete pool", "pool") in gke.history, gke.ignored_budgets) == (True, [])
 
 
-def test_gke_code_has_pools_respect_disruption_budgets(stand_in_for, kw):
-    write(stand_in_for("gke"))
+def test_gke_code_has_pools_respect_disruption_budgets(fake_for, kw):
+    write(fake_for("gke"))
     assert re.search(r"respect_pdb_during_node_pool_deletion += true", generated(kw))

@@ -11,10 +11,12 @@ from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from kubewright.clouds.aws.marks import CLUSTER_ID
+from kubewright.clouds.aws.tag_names import CLUSTER_ID
 from tests.clouds.aws.terraform import validate
 from tests.clouds.managed.manifests import APPLY, apply, assert_settled, planned, write
 from tests.fakes.eks_parts import ADMIN, CREATOR
+
+pytestmark = pytest.mark.slow
 
 ROLE = "arn:aws:iam::123456789012:role/team/web"
 VIEW = {"name": "AmazonEKSViewPolicy", "namespaces": ["web", "db"]}
@@ -46,8 +48,8 @@ GENERATE = "apply -f c.yaml --target terraform --out code --yes"
 
 
 @pytest.fixture
-def eks(stand_in_for):
-    return stand_in_for("eks")
+def eks(fake_for):
+    return fake_for("eks")
 
 
 def holdings(eks):
@@ -59,7 +61,7 @@ def holdings(eks):
     }
 
 
-def lent_network(eks, **how):
+def existing_network(eks, **how):
     vpc, ids = eks.make_network(**how)
     subnets = [{"name": "a", "id": ids[0], "zone": "us-east-1a"}, {"name": "b", "id": ids[1]}]
     return {"networkID": vpc, "subnets": subnets}
@@ -154,29 +156,31 @@ def test_a_pool_is_replaced_for_its_subnets_or_role_before_those_go(eks, kw):
     assert "clusterRoleARN: cannot change" in kw.refuses(APPLY)
 
 
-@pytest.mark.parametrize("namesake", [False, True])
-def test_what_is_lent_stays_and_what_kubernetes_left_goes(eks, kw, namesake):
-    lent = lent_network(eks)
+@pytest.mark.parametrize("name_conflict", [False, True])
+def test_an_existing_network_stays_and_what_kubernetes_left_goes(eks, kw, name_conflict):
+    existing = existing_network(eks)
     roles = {"clusterRoleARN": eks.make_role("control"), "nodeRoleARN": eks.make_role("nodes")}
-    write(eks, lent | {"eks": roles, "workloadIdentity": True})
+    write(eks, existing | {"eks": roles, "workloadIdentity": True})
     assert planned(kw) == ["create ControlPlane shop", "create Pool pool"]
     apply(kw)
     ec2, elb = eks.moto.client("ec2"), eks.moto.client("elbv2")
-    ids = [each["id"] for each in lent["subnets"]]
+    ids = [each["id"] for each in existing["subnets"]]
     for name in ("shop", "other"):
         tags = [{"Key": f"kubernetes.io/cluster/{name}", "Value": "owned"}]
-        group = ec2.create_security_group(GroupName=name, Description="-", VpcId=lent["networkID"])
+        group = ec2.create_security_group(
+            GroupName=name, Description="-", VpcId=existing["networkID"]
+        )
         ec2.create_tags(Resources=[group["GroupId"]], Tags=tags)
         elb.create_load_balancer(Name=name, Subnets=ids, Tags=tags)
-    if namesake:
+    if name_conflict:
         eks.cluster |= {"createdAt": eks.cluster["createdAt"] + 60, "tags": {}}
     kw("delete cluster shop --yes")
-    left = {"other", *["shop"] * namesake}
+    left = {"other", *["shop"] * name_conflict}
     assert {e["LoadBalancerName"] for e in elb.describe_load_balancers()["LoadBalancers"]} == left
     groups = ec2.describe_security_groups()["SecurityGroups"]
     assert {each["GroupName"] for each in groups} == {"default", *left}
     assert holdings(eks) == {"vpcs": 1, "roles": 2, "providers": 0}
-    assert (eks.cluster is not None) == namesake
+    assert (eks.cluster is not None) == name_conflict
 
 
 def test_pools_with_roles_and_tags_of_their_own_are_imported_as_they_are(eks, kw):
@@ -234,7 +238,7 @@ def test_its_limits_are_named(eks, kw):
     assert "is not a map in JSON or YAML" in kw.refuses(APPLY)
     write(eks, {"subnets": []})
     assert "is required on AWS" in kw.refuses(APPLY)
-    write(eks, lent_network(eks, public=False))
+    write(eks, existing_network(eks, public=False))
     assert "Turn on its MapPublicIpOnLaunch" in kw.refuses(APPLY)
 
 
@@ -261,7 +265,7 @@ def test_the_vpc_may_take_the_range_that_pods_have_elsewhere(eks, kw):
     assert "create VpcRange cidr-100.64.0.0/16" in kw("apply -f c.yaml").replace("+ ", "")
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_its_terraform_is_valid(eks, kw, tmp_path):
     write(
         eks,
@@ -271,12 +275,12 @@ def test_its_terraform_is_valid(eks, kw, tmp_path):
     )
     kw("apply -f c.yaml --target terraform --out root/own --yes")
     roles = {"clusterRoleARN": ROLE, "nodeRoleARN": ROLE}
-    write(eks, lent_network(eks) | {"eks": roles, "privateEndpoint": True}, name="lent")
+    write(eks, existing_network(eks) | {"eks": roles, "privateEndpoint": True}, name="lent")
     kw("apply -f c.yaml --target terraform --out root/lent --yes")
     validate(tmp_path / "root", [tmp_path / "root/own", tmp_path / "root/lent"])
 
 
-def test_a_name_that_only_eks_would_take_is_refused_with_the_rule(stand_in_for, kw):
-    write(eks := stand_in_for("eks"), name="shop_eu")
+def test_a_name_that_only_eks_would_take_is_refused_with_the_rule(fake_for, kw):
+    write(eks := fake_for("eks"), name="shop_eu")
     assert "lower-case letters" in kw.refuses(APPLY)
     assert eks.writes == []

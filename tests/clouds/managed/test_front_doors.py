@@ -15,7 +15,7 @@ from tests.e2e.terraform import Module
 from tests.e2e.users import User
 from tests.provider.conftest import wrapped
 
-# What OVHcloud's stand-in hands out, as it is and in base 64.
+# What OVHcloud's fake hands out, as it is and in base 64.
 ADMIN_KEY = ("key-marker", "a2V5LW1hcmtlcg")
 
 
@@ -30,7 +30,7 @@ def test_create_cluster_takes_the_place_and_one_pool_from_flags(cloud, kw):
     assert "kubernetesVersion" not in kw("get cluster shop -o yaml")
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_the_provider_plans_nothing_after_the_cloud_has_moved_on(cloud, kw, home):
     user = wrapped(User(home), "quick_polls")
     user.environment |= cloud.environment
@@ -50,9 +50,9 @@ def test_the_provider_plans_nothing_after_the_cloud_has_moved_on(cloud, kw, home
     assert cloud.state() is None
 
 
-@pytest.mark.programs
-def test_the_provider_builds_a_lost_cluster_again_at_another_address(stand_in_for, kw, home):
-    user, cloud = wrapped(User(home), "quick_polls"), stand_in_for("ovh")
+@pytest.mark.binaries
+def test_the_provider_builds_a_lost_cluster_again_at_another_address(fake_for, kw, home):
+    user, cloud = wrapped(User(home), "quick_polls"), fake_for("ovh")
     user.environment |= cloud.environment
     write(cloud)
     module = Module(user, "terraform").write({"demo": {"manifest_path": "../../c.yaml"}})
@@ -64,11 +64,11 @@ def test_the_provider_builds_a_lost_cluster_again_at_another_address(stand_in_fo
     module.assert_plan_is_empty()
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_the_provider_deletes_a_control_plane_that_never_came_up_only_on_request(
-    stand_in_for, kw, home
+    fake_for, kw, home
 ):
-    user, cloud = wrapped(User(home), "quick_polls"), stand_in_for("eks")
+    user, cloud = wrapped(User(home), "quick_polls"), fake_for("eks")
     user.environment |= cloud.environment
     write(cloud)
     module = Module(user, "terraform").write({"demo": {"manifest_path": "../../c.yaml"}})
@@ -81,8 +81,8 @@ def test_the_provider_deletes_a_control_plane_that_never_came_up_only_on_request
     module.assert_plan_is_empty()
 
 
-def test_the_provider_reaches_a_cluster_that_generated_code_has_built(stand_in_for, kw):
-    provider, call, cloud = Kubewright(), Call(threading.Event()), stand_in_for("ovh")
+def test_the_provider_reaches_a_cluster_that_generated_code_has_built(fake_for, kw):
+    provider, call, cloud = Kubewright(), Call(threading.Event()), fake_for("ovh")
     provider.configure(call, {})
     sources = [*provider.data_sources.values(), *provider.ephemerals.values()]
     write(cloud)
@@ -94,10 +94,10 @@ def test_the_provider_reaches_a_cluster_that_generated_code_has_built(stand_in_f
     assert [each.read(call, {"name": "shop"})["host"] for each in sources] == [cloud.api[0]] * 2
 
 
-@pytest.mark.programs
-def test_one_root_module_holds_clusters_of_three_clouds(stand_in_for, kw, tmp_path):
+@pytest.mark.binaries
+def test_one_root_module_holds_clusters_of_three_clouds(fake_for, kw, tmp_path):
     for name in ("eks", "gke", "aks", "ovh"):
-        write(stand_in_for(name), name=f"shop-{name}", web={"nodeLabels": {"tier": "web"}})
+        write(fake_for(name), name=f"shop-{name}", web={"nodeLabels": {"tier": "web"}})
         kw(f"apply -f c.yaml --target terraform --out {'root/' * (name != 'ovh')}{name} --yes")
     # Its provider cannot be had, so only its form is checked.
     terraform(tmp_path / "ovh", "fmt", "-check", "-diff")

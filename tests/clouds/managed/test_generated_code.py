@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.store.state import open_state
+from tests.cli.stores import edit_cloud_status
 from tests.clouds.managed.manifests import GENERATE, adopt, apply, generated, write
 
 FIXED = {
@@ -42,13 +44,13 @@ def test_no_code_is_written_for_an_imported_cluster(cloud, kw, by_an_earlier_rel
     cloud.make_foreign()
     adopt(cloud, kw)
     store = open_state().cluster("shop")
-    pins = (record := store.read()).pins
-    # A request that the cloud refuses leaves the pin `creating`.
-    pins = pins | ({"imported": ""} if by_an_earlier_release else {"creating": ""})
-    store.update(record, pins=pins)
+    # A request that the cloud refuses leaves `create_requested_at` empty, and not unset.
+    emptied = "imported_id" if by_an_earlier_release else "create_requested_at"
+    edit_cloud_status(store, ManagedStatus, **{emptied: ""})
     assert "was imported" in kw.refuses(GENERATE)
 
 
+@pytest.mark.slow
 def test_a_hand_over_imports_every_resource_and_keeps_the_pools_names(cloud, kw):
     more = {"kubernetesApiAccess": ["192.0.2.0/24"]}
     if cloud.cloud == "eks":
@@ -76,8 +78,8 @@ def test_a_hand_over_imports_every_resource_and_keeps_the_pools_names(cloud, kw)
     check(generated(kw))
 
 
-def test_eks_code_overwrites_only_the_add_ons_that_come_with_the_cluster(stand_in_for, kw):
-    eks, add_ons = stand_in_for("eks"), [{"name": "coredns"}, {"name": "vpc-cni"}]
+def test_eks_code_overwrites_only_the_add_ons_that_come_with_the_cluster(fake_for, kw):
+    eks, add_ons = fake_for("eks"), [{"name": "coredns"}, {"name": "vpc-cni"}]
     write(eks, {"eks": {"addOns": add_ons[:1]}})
     generated(kw)
     write(eks, {"eks": {"addOns": add_ons}})
@@ -85,7 +87,7 @@ def test_eks_code_overwrites_only_the_add_ons_that_come_with_the_cluster(stand_i
     assert found == ["OVERWRITE", "PRESERVE", "NONE", "PRESERVE"]
 
 
-def test_ovh_code_leaves_the_oidc_settings_that_have_no_field(stand_in_for, kw):
+def test_ovh_code_leaves_the_oidc_settings_that_have_no_field(fake_for, kw):
     oidc = {"issuerURL": "https://id.example.com", "clientID": "k8s"}
-    write(stand_in_for("ovh"), {"ovh": {"oidc": oidc}})
+    write(fake_for("ovh"), {"ovh": {"oidc": oidc}})
     assert {"oidc_required_claim", "oidc_ca_content"} <= ignored(generated(kw))

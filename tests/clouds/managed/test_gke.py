@@ -26,8 +26,8 @@ POOL |= {"nodeLabels": {"a": "b"}, "taints": ["a:NoExecute"], "machineType": "e2
 
 
 @pytest.fixture
-def gke(stand_in_for):
-    return stand_in_for("gke")
+def gke(fake_for):
+    return fake_for("gke")
 
 
 def adopt(gke):
@@ -155,9 +155,9 @@ def test_refusals_are_reported_in_googles_words(gke, kw, monkeypatch):
     assert re.search("(?s)No such account.*gcloud auth", kw.run(APPLY).err)
 
 
-def written(kw, folder="code"):
-    kw(f"apply -f c.yaml --target terraform --out {folder} --yes")
-    return Path(folder, "kubernetes.tf").read_text()
+def written(kw, directory="code"):
+    kw(f"apply -f c.yaml --target terraform --out {directory} --yes")
+    return Path(directory, "kubernetes.tf").read_text()
 
 
 def test_its_terraform_leaves_to_the_cloud_what_the_spec_does(gke, kw, monkeypatch):
@@ -169,7 +169,7 @@ def test_its_terraform_leaves_to_the_cloud_what_the_spec_does(gke, kw, monkeypat
     assert len(re.findall(r"ignore_changes += \[\s*initial_node_count", text)) == 3
 
 
-@pytest.mark.programs
+@pytest.mark.binaries
 def test_its_terraform_is_valid(gke, kw, tmp_path):
     write(gke, EVERYTHING, pool=POOL, fixed={"minSize": 3})
     written(kw, "root/everything")

@@ -8,6 +8,8 @@ from google.cloud.container_v1 import NodePool
 from tests.clouds.managed.manifests import APPLY, adopt, apply, edit, planned, write
 from tests.fakes.gke import ZONES
 
+pytestmark = pytest.mark.slow
+
 
 def without(body, *keys):
     return {key: value for key, value in body.items() if key not in keys}
@@ -31,8 +33,8 @@ def test_a_successor_keeps_the_labels_and_taints_of_others(cloud, kw):
     assert new["taints"] == [key for key in old["taints"] if own not in key]
 
 
-def eks_with(stand_in_for, kw, template=None, **more):
-    (eks := stand_in_for("eks")).make_foreign()
+def eks_with(fake_for, kw, template=None, **more):
+    (eks := fake_for("eks")).make_foreign()
     eks.make_foreign_pool("second", eks.pools["pool"]["subnets"], {})
     eks.pools["second"]["nodeRole"] = eks.pools["pool"]["nodeRole"]
     if template:
@@ -50,9 +52,9 @@ def eks_with(stand_in_for, kw, template=None, **more):
         (None, {"instanceTypes": ["t3.large", "m5.large"], "remoteAccess": {"ec2SshKey": "ops"}}),
     ],
 )
-def test_an_eks_successor_differs_only_in_the_edit(stand_in_for, kw, template, more):
+def test_an_eks_successor_differs_only_in_the_edit(fake_for, kw, template, more):
     more = more | {"updateConfig": {"maxUnavailable": 2}, "nodeRepairConfig": {"enabled": True}}
-    eks = eks_with(stand_in_for, kw, template, **more)
+    eks = eks_with(fake_for, kw, template, **more)
     old = deepcopy(eks.pools["web"])
     edit("web", spot=True)
     apply(kw)
@@ -61,24 +63,24 @@ def test_an_eks_successor_differs_only_in_the_edit(stand_in_for, kw, template, m
     assert without(new, *own) == without(old, *own) | {"capacityType": "SPOT"}
 
 
-def test_an_eks_successor_keeps_its_ami_family_on_another_architecture(stand_in_for, kw):
+def test_an_eks_successor_keeps_its_ami_family_on_another_architecture(fake_for, kw):
     types = ["t3.medium", "m5.large"]
-    eks = eks_with(stand_in_for, kw, amiType="BOTTLEROCKET_x86_64", instanceTypes=types)
+    eks = eks_with(fake_for, kw, amiType="BOTTLEROCKET_x86_64", instanceTypes=types)
     edit("web", machineType="m6g.large")
     apply(kw)
     new = successor_of(eks.pools, "web")
     assert (new["amiType"], new["instanceTypes"]) == ("BOTTLEROCKET_ARM_64", ["m6g.large"])
 
 
-def test_eks_refuses_an_edit_that_would_need_the_launch_template_dropped(stand_in_for, kw):
-    eks_with(stand_in_for, kw, {"InstanceType": "t3.large"})
+def test_eks_refuses_an_edit_that_would_need_the_launch_template_dropped(fake_for, kw):
+    eks_with(fake_for, kw, {"InstanceType": "t3.large"})
     edit("web", machineType="t3.medium", rootVolumeSize=50)
     said = kw.refuses(APPLY)
     assert "machineType: is set by lt-" in said
     assert "rootVolumeSize: is set by lt-" in said
 
 
-def test_a_gke_successor_differs_only_in_the_edit(stand_in_for, kw):
+def test_a_gke_successor_differs_only_in_the_edit(fake_for, kw):
     config = {
         "service_account": "nodes@example-project.iam.gserviceaccount.com",
         "oauth_scopes": ["https://www.googleapis.com/auth/cloud-platform"],
@@ -92,7 +94,7 @@ def test_a_gke_successor_differs_only_in_the_edit(stand_in_for, kw):
     pool = {"name": "web", "initial_node_count": 1, "autoscaling": scaling}
     pool |= {"config": config | {"disk_size_gb": 100}, "management": {"auto_repair": True}}
     pool["network_config"] = {"enable_private_nodes": True, "pod_range": "pods"}
-    (gke := stand_in_for("gke")).make_foreign(node_pools=[pool])
+    (gke := fake_for("gke")).make_foreign(node_pools=[pool])
     expected = NodePool.to_dict(gke.pool("web"))
     adopt(gke, kw)
     edit("web", rootVolumeSize=50)
@@ -109,8 +111,8 @@ def test_a_gke_successor_differs_only_in_the_edit(stand_in_for, kw):
     assert gke.cluster.node_pools[0].autoscaling.location_policy.name == "ANY"
 
 
-def test_an_aks_successor_differs_only_in_the_edit_and_keeps_its_mode(stand_in_for, kw):
-    (aks := stand_in_for("aks")).make_foreign()
+def test_an_aks_successor_differs_only_in_the_edit_and_keeps_its_mode(fake_for, kw):
+    (aks := fake_for("aks")).make_foreign()
     more = {"osDiskType": "Ephemeral", "enableUltraSSD": True, "enableNodePublicIP": True}
     more |= {"upgradeSettings": {"maxSurge": "2"}, "securityProfile": {"enableVTPM": True}}
     aks.add_pool("apps", gpuProfile={"driver": "None"}, enableAutoScaling=False, **more)
@@ -126,8 +128,8 @@ def test_an_aks_successor_differs_only_in_the_edit_and_keeps_its_mode(stand_in_f
     assert successor_of(aks.pools, "apps")["osDiskType"] == "Ephemeral"
 
 
-def test_an_ovh_successor_differs_only_in_the_edit(stand_in_for, kw):
-    (ovh := stand_in_for("ovh")).make_foreign()
+def test_an_ovh_successor_differs_only_in_the_edit(fake_for, kw):
+    (ovh := fake_for("ovh")).make_foreign()
     (old,) = ovh.pools.values()
     old["attachFloatingIps"] = {"enabled": True}
     old["autoscaling"] = {"scaleDownUnneededTimeSeconds": 60}
@@ -141,8 +143,8 @@ def test_an_ovh_successor_differs_only_in_the_edit(stand_in_for, kw):
     assert without(new, *own) == without(old, *own)
 
 
-def test_an_edit_of_ovh_oidc_keeps_what_the_spec_has_no_field_for(stand_in_for, kw):
-    (ovh := stand_in_for("ovh")).make_foreign()
+def test_an_edit_of_ovh_oidc_keeps_what_the_spec_has_no_field_for(fake_for, kw):
+    (ovh := fake_for("ovh")).make_foreign()
     kept = {"requiredClaim": ["team=ops"], "caContent": "Y2E=", "signingAlgorithms": ["ES256"]}
     kept["groupsClaim"] = ["groups", "roles"]
     ovh.oidc = {"issuerUrl": "https://id.example.com", "clientId": "old"} | kept
@@ -153,8 +155,8 @@ def test_an_edit_of_ovh_oidc_keeps_what_the_spec_has_no_field_for(stand_in_for, 
     assert ovh.oidc == ovh.oidc | kept | {"clientId": "new"}
 
 
-def test_eks_add_ons_keep_edits_until_the_spec_says_to_overwrite(stand_in_for, kw):
-    eks, dns, cni = stand_in_for("eks"), {"name": "coredns"}, {"name": "vpc-cni"}
+def test_eks_add_ons_keep_edits_until_the_spec_says_to_overwrite(fake_for, kw):
+    eks, dns, cni = fake_for("eks"), {"name": "coredns"}, {"name": "vpc-cni"}
     storage = {"name": "aws-ebs-csi-driver"}
     write(eks, {"eks": {"addOns": [dns]}})
     apply(kw)
@@ -171,8 +173,8 @@ def test_eks_add_ons_keep_edits_until_the_spec_says_to_overwrite(stand_in_for, k
 
 
 @pytest.mark.parametrize("aborted", ["pool", "cluster"])
-def test_aks_resumes_no_operation_that_was_aborted(stand_in_for, kw, aborted):
-    write(aks := stand_in_for("aks"))
+def test_aks_resumes_no_operation_that_was_aborted(fake_for, kw, aborted):
+    write(aks := fake_for("aks"))
     apply(kw)
     subject = aks.pools["pool"] if aborted == "pool" else aks.cluster["properties"]
     subject["provisioningState"] = "Canceled"
@@ -198,8 +200,8 @@ def allowed(gke):
     return gke.cluster.control_plane_endpoints_config.ip_endpoints_config.authorized_networks_config
 
 
-def test_a_gke_api_that_admits_nobody_opens_only_when_the_spec_says_so(stand_in_for, kw):
-    (gke := stand_in_for("gke")).make_foreign(**closed())
+def test_a_gke_api_that_admits_nobody_opens_only_when_the_spec_says_so(fake_for, kw):
+    (gke := fake_for("gke")).make_foreign(**closed())
     assert "0.0.0.0/32" in adopt(gke, kw)
     apply(kw)
     # As a manifest from an earlier import has it.
@@ -211,17 +213,17 @@ def test_a_gke_api_that_admits_nobody_opens_only_when_the_spec_says_so(stand_in_
     assert not allowed(gke).enabled
 
 
-def test_new_ranges_keep_gke_open_to_google_cloud_addresses(stand_in_for, kw):
+def test_new_ranges_keep_gke_open_to_google_cloud_addresses(fake_for, kw):
     made = closed(gcp_public_cidrs_access_enabled=True, cidr_blocks=[{"cidr_block": "10.0.0.0/8"}])
-    (gke := stand_in_for("gke")).make_foreign(**made)
+    (gke := fake_for("gke")).make_foreign(**made)
     adopt(gke, kw)
     edit("shop", kubernetesApiAccess=["192.0.2.0/24"])
     apply(kw)
     assert allowed(gke).gcp_public_cidrs_access_enabled
 
 
-def test_raising_the_minimum_of_an_uneven_gke_pool_removes_no_node(stand_in_for, kw):
-    write(gke := stand_in_for("gke"), pool={"minSize": 3, "maxSize": 12})
+def test_raising_the_minimum_of_an_uneven_gke_pool_removes_no_node(fake_for, kw):
+    write(gke := fake_for("gke"), pool={"minSize": 3, "maxSize": 12})
     apply(kw)
     gke.sizes["pool"] = uneven = dict(zip(ZONES, (8, 0, 0), strict=True))
     write(gke, pool={"minSize": 9, "maxSize": 12})

@@ -32,8 +32,8 @@ POOL |= {"nodeLabels": {"a": "b"}, "taints": ["a:NoSchedule"]}
 
 
 @pytest.fixture
-def ovh(stand_in_for):
-    return stand_in_for("ovh")
+def ovh(fake_for):
+    return fake_for("ovh")
 
 
 def test_every_setting_is_delivered_changed_and_removed(ovh, kw):

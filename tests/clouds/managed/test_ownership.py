@@ -2,8 +2,12 @@
 
 import pytest
 
+from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.store.state import open_state
+from tests.cli.stores import edit_cloud_status
 from tests.clouds.managed.manifests import APPLY, adopt, apply, edit, generated, write
+
+pytestmark = pytest.mark.slow
 
 DELETE = "delete cluster shop --yes"
 
@@ -33,8 +37,9 @@ def test_a_create_that_was_killed_before_its_request_claims_no_later_cluster(clo
     apply(kw)
     cloud.lose()
     store = open_state().cluster("shop")
-    killed = {"creating": "2025-01-01T00:00:00+00:00", "cloudId": ""}
-    store.update(record := store.read(), pins=record.pins | killed)
+    edit_cloud_status(
+        store, ManagedStatus, create_requested_at="2025-01-01T00:00:00+00:00", cloud_id=""
+    )
     cloud.make_foreign()
     cloud.writes.clear()
     for command in (APPLY, DELETE):
@@ -50,8 +55,8 @@ def test_our_id_is_in_no_imported_manifest(cloud, kw):
 
 
 @pytest.mark.parametrize("name", ["gke", "ovh"])
-def test_a_missing_project_is_not_a_deleted_cluster(stand_in_for, kw, name):
-    write(cloud := stand_in_for(name))
+def test_a_missing_project_is_not_a_deleted_cluster(fake_for, kw, name):
+    write(cloud := fake_for(name))
     apply(kw)
     cloud.has_project = False
     for command in (DELETE, APPLY):
@@ -61,8 +66,8 @@ def test_a_missing_project_is_not_a_deleted_cluster(stand_in_for, kw, name):
     assert cloud.state() is None
 
 
-def test_eks_finds_every_blocker_of_a_delete_while_it_has_its_pools(stand_in_for, kw):
-    write(eks := stand_in_for("eks"))
+def test_eks_finds_every_blocker_of_a_delete_while_it_has_its_pools(fake_for, kw):
+    write(eks := fake_for("eks"))
     apply(kw)
     eks.profiles, eks.capabilities, eks.cluster["deletionProtection"] = ["batch"], ["argo"], True
     apply(kw)
@@ -76,8 +81,8 @@ def test_eks_finds_every_blocker_of_a_delete_while_it_has_its_pools(stand_in_for
     assert list(eks.pools) == ["pool"]
 
 
-def test_eks_deletion_protection_is_imported_delivered_and_lifted(stand_in_for, kw):
-    (eks := stand_in_for("eks")).make_foreign()
+def test_eks_deletion_protection_is_imported_delivered_and_lifted(fake_for, kw):
+    (eks := fake_for("eks")).make_foreign()
     eks.cluster["deletionProtection"] = True
     assert "deletionProtection: true" in adopt(eks, kw)
     assert "is protected from deletion" in kw.refuses(DELETE)

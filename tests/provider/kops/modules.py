@@ -28,8 +28,8 @@ def write(module, cluster=None, groups=GROUPS, updater=None, *, release="1.25.4"
     }
     blocks["resource"] = {k: v for k, v in resources.items() if v} | blocks.get("resource", {})
     blocks["terraform"] = {"required_providers": required(release)}
-    (module.folder / "main.tf.json").write_text(json.dumps(blocks, indent=1))
-    if not (module.folder / ".terraform/providers" / SOURCE / release).exists():
+    (module.directory / "main.tf.json").write_text(json.dumps(blocks, indent=1))
+    if not (module.directory / ".terraform/providers" / SOURCE / release).exists():
         module.run("init", "-upgrade")
     return module
 
@@ -41,7 +41,7 @@ def on_aws(**more):
 
 
 def state(module):
-    resources = json.loads((module.folder / "terraform.tfstate").read_text())["resources"]
+    resources = json.loads((module.directory / "terraform.tfstate").read_text())["resources"]
     return {
         f"{'data.' * (each['mode'] == 'data')}{each['type']}.{each['name']}": without_nulls(
             each["instances"][0]["attributes"]
@@ -56,4 +56,4 @@ def actions(module):
 
 
 def forget(module):
-    shutil.move(module.folder / "terraform.tfstate", module.folder / "forgotten")
+    shutil.move(module.directory / "terraform.tfstate", module.directory / "forgotten")

@@ -7,10 +7,10 @@ from kubewright.provider.kops import names
 from kubewright.provider.kops.arguments import arguments, is_served, to_data, to_values
 from kubewright.provider.kops.documents import Translation
 from kubewright.provider.protocol.handlers import Refused
-from kubewright.spec.cluster import ClusterSpec
-from kubewright.spec.group import InstanceGroupSpec
 from kubewright.spec.manifest import build
-from kubewright.spec.section import fields_by_key
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.section import fields_by_key
 from tests.clouds.aws.account import KEY
 
 RELEASES = (names.EARLIER, names.LATEST)
@@ -69,8 +69,8 @@ def test_the_table_names_only_fields_that_exist():
 def test_every_field_has_an_argument():
     for model in (*models(), *models(InstanceGroupSpec)):
         own = [a for a in arguments(model, names.LATEST).values() if a.attribute is not REFUSED]
-        wanted = {key for key in fields_by_key(model) if is_served(model, key)} - {"services"}
-        assert wanted <= {each.key for each in own}
+        desired = {key for key in fields_by_key(model) if is_served(model, key)} - {"services"}
+        assert desired <= {each.key for each in own}
 
 
 def test_empty_texts_and_stable_mean_unset():

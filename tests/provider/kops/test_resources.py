@@ -19,7 +19,7 @@ from tests.provider.kops.modules import (
     write,
 )
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.binaries
 NODES = "kops_instance_group.nodes"
 CONNECTION = ("host", "cluster_ca_certificate", "exec", "kubeconfig")
 NO_APPLY = {"apply": {"skip": True}}
@@ -45,18 +45,18 @@ def test_revisions_count_changes_and_carry_them_to_the_updater(module, user):
     assert all(changes[UPDATER]["after"][name] == before[UPDATER][name] for name in CONNECTION)
     module.run("apply", "plan")
     assert [state(module)[each]["revision"] for each in (CLUSTER, NODES, UPDATER)] == [1, 2, 2]
-    assert record().built[2]["spec"] == {"role": "Node", "maxSize": 2}
+    assert record().applied[2]["spec"] == {"role": "Node", "maxSize": 2}
 
     user.kubewright("edit", "ig", "nodes", "--name=demo", "--set=spec.kubelet.maxPods=7")
     assert actions(module) == {NODES: "update", UPDATER: "update"}
     module.run("apply", "plan")
-    assert "kubelet" not in record().built[2]["spec"]
+    assert "kubelet" not in record().applied[2]["spec"]
 
     renamed = GROUPS | {"nodes": {"role": "Node", "name": "web"}}
     write(module, {"kubernetes_version": "stable"}, renamed)
     assert actions(module) == {NODES: "delete create", UPDATER: "update"}
     module.run("apply", "plan")
-    assert [each["metadata"]["name"] for each in record().built] == ["demo", "main", "web"]
+    assert [each["metadata"]["name"] for each in record().applied] == ["demo", "main", "web"]
     module.assert_plan_is_empty()
     module.destroy()
     assert open_state().names() == []
@@ -71,7 +71,7 @@ def test_keepers_that_hold_ids_are_warned_of_and_made_up_for(module):
     text, changes = module.plan()
     assert changes[UPDATER]["before"]["pending_changes"][0] == "update Cluster demo"
     module.run("apply", "plan")
-    assert record().built[0]["spec"]["kubelet"] == {"maxPods": 9}
+    assert record().applied[0]["spec"]["kubelet"] == {"maxPods": 9}
     module.assert_plan_is_empty()
 
 
@@ -120,7 +120,7 @@ def test_the_earlier_release_upgrades_to_the_later_and_on_to_our_own(module):
 def test_add_ons_become_a_service(module):
     text = "{apiVersion: v1, kind: Namespace, metadata: {name: web}}\n"
     write(module, {"cluster_addons": [text]}).apply()
-    assert "service.cluster-addons" in record().pins
+    assert "cluster-addons" in record().status.service_digests
     module.assert_plan_is_empty()
     scheduler = "kind: KubeSchedulerConfiguration\n"
     assert "cluster_addons[0]: is a Kube" in write(module, {"cluster_addons": [scheduler]}).apply(
@@ -177,10 +177,10 @@ def test_a_cluster_with_no_workers_or_a_taken_name_is_warned_of_by_the_plan(modu
 
 
 def test_a_cluster_that_kops_built_is_not_touched(module, user):
-    folder = user.home / "store/demo"
-    folder.mkdir(parents=True)
-    (folder / "config").write_text("kind: Cluster\n")
-    write(module, updater=SKIPS, provider={"kops": {"state_store": f"file://{folder.parent}"}})
+    directory = user.home / "store/demo"
+    directory.mkdir(parents=True)
+    (directory / "config").write_text("kind: Cluster\n")
+    write(module, updater=SKIPS, provider={"kops": {"state_store": f"file://{directory.parent}"}})
     reason = "does not take over a running cluster that kOps built"
     assert reason in module.run("plan", code=1)
     assert reason in module.run("import", CLUSTER, "demo", code=1)
@@ -190,10 +190,10 @@ def test_a_cluster_that_kops_built_is_not_touched(module, user):
     resource["provider"] = 'provider["terraform.local/kubewright/kops"]'
     resource["instances"] = [{"schema_version": 4, "attributes": theirs}]
     old = {"version": 4, "serial": 1, "lineage": "a", "resources": [resource]}
-    (module.folder / "terraform.tfstate").write_text(json.dumps(old))
+    (module.directory / "terraform.tfstate").write_text(json.dumps(old))
     assert reason in module.run("plan", code=1)
     assert reason in module.destroy("-refresh=false", code=1)
-    assert [each.name for each in folder.iterdir()] == ["config"]
+    assert [each.name for each in directory.iterdir()] == ["config"]
 
 
 def test_the_arguments_of_that_providers_examples_and_tests_are_valid(module):

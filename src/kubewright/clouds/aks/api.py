@@ -1,4 +1,4 @@
-"""Calls to Azure Resource Manager, through the SDK's client for AKS."""
+"""Call Azure Resource Manager, through the SDK's client for AKS."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from azure.mgmt.containerservice import ContainerServiceClient, models
 from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
 from azure.mgmt.core.tools import get_arm_endpoints
 
-from kubewright.clouds.aks.forms import Raw, error_text
+from kubewright.clouds.aks.convert import Raw, error_text
 from kubewright.clouds.managed.model import Busy, Operation
 from kubewright.errors import KubewrightError, NotFound, TemporaryError
 from kubewright.pki.kubeconfig import Credential
@@ -53,7 +53,7 @@ class Forbidden(KubewrightError):
 
 
 class Api:
-    """For one cluster."""
+    """The API calls about one cluster."""
 
     def __init__(self, subscription: str, group: str, name: str) -> None:
         self._root, self._at = f"/subscriptions/{quote(subscription, safe='')}", (group, name)
@@ -128,7 +128,7 @@ class Api:
         return False
 
     def listed(self, path: str, what: str) -> Iterator[Raw]:
-        """From below the subscription, where the client has no method."""
+        """List a collection below the subscription, for which the SDK's client has no method."""
         link = self._root + path
         while link:
             page = self._get(link, f"list {what}").json()
@@ -136,7 +136,10 @@ class Api:
             link = page.get("nextLink")
 
     def put_cluster(self, body: Raw, read: Raw | None) -> tuple[Raw, Operation]:
-        """`read` is what the body was made from, here and in `put_pool`, or None for a new one."""
+        """Create or replace the cluster.
+
+        `read` is what the body was made from, here and in `put_pool`, or None for a new one.
+        """
         what, begin = f"{'update' if read else 'create'} the cluster", self._clusters
         guard = _unless_changed(read)
         return self._begin(what, begin.begin_create_or_update, models.ManagedCluster(body), **guard)
@@ -180,7 +183,10 @@ class Api:
         return None if state == "Succeeded" else f"it is {state}"
 
     def _get(self, link: str, what: str) -> HttpResponse:
-        """Whichever host the link names, the token goes to our endpoint alone."""
+        """Get a link from our own endpoint, whichever host it names.
+
+        That way the token goes nowhere else.
+        """
         path = urlsplit(link.removeprefix(self._endpoint))
         request = HttpRequest("GET", f"{self._endpoint}{path.path}?{path.query}")
         with _explaining(what):
@@ -207,7 +213,7 @@ def _is_secure(endpoint: str) -> bool:
 
 
 def _unless_changed(read: Raw | None) -> dict[str, Any]:
-    """A PUT both creates and replaces, so each says which it means."""
+    """Return the precondition of a PUT, which would otherwise both create and replace."""
     if read is None:
         return {"match_condition": MatchConditions.IfMissing}
     return {"etag": read.get("eTag"), "match_condition": MatchConditions.IfNotModified}

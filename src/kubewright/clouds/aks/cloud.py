@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from kubewright.clouds.aks import forms, limits, system, terraform
+from kubewright.clouds.aks import convert, limits, system, terraform
 from kubewright.clouds.aks.api import Api, Forbidden
+from kubewright.clouds.aks.system import AksStatus
 from kubewright.clouds.managed.cloud import ID_LABEL, ManagedCloud
 from kubewright.clouds.managed.kubeconfig import connection_in, credential_in
 from kubewright.clouds.managed.model import (
@@ -24,9 +25,9 @@ from kubewright.clouds.managed.model import (
     Status,
 )
 from kubewright.clouds.managed.names import Naming, Rule
+from kubewright.clouds.managed.observation import with_retries
 from kubewright.clouds.managed.settings import at
-from kubewright.clouds.managed.survey import patiently
-from kubewright.clouds.protocol import TERRAFORM, Pins
+from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.codegen.module import Address, Module
 from kubewright.errors import InvalidInput, KubewrightError, NotFound, Problem
 from kubewright.graph.plan import Change
@@ -34,18 +35,18 @@ from kubewright.graph.resources import Graph
 from kubewright.pki.kubeconfig import Credential
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.versions import minor_text
+from kubewright.store.status import ClusterStatus
 
 _SUBNETS = ("vnetSubnetID", "podSubnetID")
 
 
 class AksCloud(ManagedCloud):
-    title = "AKS"
     naming = Naming(
         Rule(r"[a-zA-Z0-9]([-\w]*[a-zA-Z0-9])?", 63, "letters, digits and dashes"),
         Rule(r"[a-z][a-z0-9]*", 12, "lower-case letters and digits, with a letter first"),
         separator="",
     )
-    cluster_settings, pool_settings = forms.CLUSTER, forms.POOL
+    cluster_settings, pool_settings = convert.CLUSTER, convert.POOL
     pool_label = "kubernetes.azure.com/agentpool"
     keeps_failed_requests = True
 
@@ -54,17 +55,19 @@ class AksCloud(ManagedCloud):
         return super().problems(manifest) + limits.problems(manifest)
 
     @classmethod
-    def pin(cls, manifest: Manifest, present: Pins, store_url: str) -> dict[str, str]:
-        """Terraform cannot give its default pool to another group."""
-        group = present.get(system.PIN, "")
-        if not (group and present.get(TERRAFORM)):
+    def resolve_status(
+        cls, manifest: Manifest, status: ClusterStatus, store_url: str
+    ) -> ClusterStatus:
+        """Also choose the system group. Terraform cannot give its default pool to another group."""
+        group = AksStatus.of(status).system_group
+        if not (group and status.terraform):
             group = system.system_group(manifest, group)
-        return super().pin(manifest, present, store_url) | {system.PIN: group}
+        return AksStatus(group).merged_into(super().resolve_status(manifest, status, store_url))
 
     @cached_property
-    def wanted_pools(self) -> list[Pool]:
+    def desired_pools(self) -> list[Pool]:
         """The System pool comes first, so that it is there before another gives up that part."""
-        return sorted(super().wanted_pools, key=lambda pool: pool.group != self._system_group)
+        return sorted(super().desired_pools, key=lambda pool: pool.group != self._system_group)
 
     def canonical(self, path: str, value: Any) -> Any:
         if path in ("region", "machineType", "aks.subnetID"):
@@ -74,10 +77,10 @@ class AksCloud(ManagedCloud):
         return super().canonical(path, value)
 
     def check(self, graph: Graph, changes: Sequence[Change]) -> None:
-        if patiently(self, self._api.cluster):
+        if with_retries(self, self._api.cluster):
             return
         self._check_system_group()
-        if not patiently(self, self._api.has_group):
+        if not with_retries(self, self._api.has_group):
             group = self.manifest.cluster.aks.resource_group
             message = f"the subscription has no resource group {group}"
             fix = f"Create it with `az group create --name {group} --location {self._region}`."
@@ -87,33 +90,37 @@ class AksCloud(ManagedCloud):
     def find(self, known_id: str) -> LiveCluster | None:
         if (raw := self._api.cluster()) is None:
             return None
-        own, settings = raw["properties"], forms.cluster_settings(raw)
+        own, settings = raw["properties"], convert.cluster_settings(raw)
         # The subnet is the pools'. Those of an imported cluster may have several.
         subnets = [each.get("vnetSubnetID") or "" for each in own.get("agentPoolProfiles") or ()]
-        ours = self.wanted["aks.subnetID"]
+        ours = self.desired["aks.subnetID"]
         given = ours.lower() in map(str.lower, subnets) or not subnets
         settings["aks.subnetID"] = ours if given else subnets[0]
         version = own.get("currentKubernetesVersion") or own["kubernetesVersion"]
         # Its resource id is that of every cluster that has had its name.
         known = own.get("resourceUID") or raw["id"].lower()
-        return LiveCluster(known, version, settings, forms.status(raw), raw)
+        return LiveCluster(known, version, settings, convert.status(raw), raw)
 
-    def carries_our_id(self, live: LiveCluster, pins: Pins) -> bool:
-        return forms.id_tag(live.raw) == {ID_LABEL: self.cluster_id}
+    def carries_our_id(self, live: LiveCluster, status: ManagedStatus) -> bool:
+        return convert.id_tag(live.raw) == {ID_LABEL: self.cluster_id}
 
-    def imported_pins(self, pools: Sequence[LivePool]) -> Pins:
+    def status_after_import(
+        self, status: ClusterStatus, pools: Sequence[LivePool]
+    ) -> ClusterStatus:
         able = (p.name for p in pools if system.is_system(p) and system.can_be_system(p.settings))
-        return {system.PIN: group} if (group := min(able, default="")) else {}
+        return AksStatus(group).merged_into(status) if (group := min(able, default="")) else status
 
     def pools(self, live: LiveCluster) -> list[LivePool]:
-        found = list(map(forms.live_pool, self._api.pools()))
+        found = list(map(convert.live_pool, self._api.pools()))
         return [
-            replace(each, version=each.version or live.version, stillborn=self._dead(each, found))
+            replace(
+                each, version=each.version or live.version, creation_failed=self._dead(each, found)
+            )
             for each in found
         ]
 
     def adopted(self, live: LiveCluster) -> Settings:
-        return {"region": forms.location(live.raw["location"])}
+        return {"region": convert.location(live.raw["location"])}
 
     # A role on the resource group alone may not read these lists, and is enough for all else.
     def regions(self) -> Collection[str] | None:
@@ -141,15 +148,17 @@ class AksCloud(ManagedCloud):
         return None
 
     def create(
-        self, wanted: Settings, version: str | None, pools: Sequence[Pool]
+        self, desired: Settings, version: str | None, pools: Sequence[Pool]
     ) -> tuple[str, Operation]:
-        """With its System pool alone."""
+        """Start creating the cluster, with only its System pool."""
         self._check_system_group()
         first = next(pool for pool in pools if pool.group == self._system_group)
         group = str(self.manifest.cluster.aks.resource_group)
-        body = forms.new_cluster(self.manifest.name, group, self._region, wanted, self.cluster_id)
-        profile = forms.new_pool(first.settings, first.size) | {"name": first.name}
-        if subnet := wanted["aks.subnetID"]:
+        body = convert.new_cluster(
+            self.manifest.name, group, self._region, desired, self.cluster_id
+        )
+        profile = convert.new_pool(first.settings, first.size) | {"name": first.name}
+        if subnet := desired["aks.subnetID"]:
             profile["vnetSubnetID"] = subnet
         body["properties"]["agentPoolProfiles"] = [profile | {"mode": "System"}]
         if version:
@@ -158,10 +167,10 @@ class AksCloud(ManagedCloud):
         return at(made, "properties.resourceUID") or "", operation
 
     def change(self, live: LiveCluster, changes: Settings) -> Operation:
-        return self._api.put_cluster(forms.changed_cluster(live.raw, changes), live.raw)[1]
+        return self._api.put_cluster(convert.changed_cluster(live.raw, changes), live.raw)[1]
 
     def upgrade(self, live: LiveCluster, version: str) -> Operation:
-        body = forms.changed_cluster(live.raw, {})
+        body = convert.changed_cluster(live.raw, {})
         body["properties"]["kubernetesVersion"] = version
         return self._api.put_cluster(body, live.raw)[1]
 
@@ -170,24 +179,30 @@ class AksCloud(ManagedCloud):
 
     def create_pool(self, live: LiveCluster, pool: Pool) -> Operation:
         if old := pool.replaces:
-            body, leads = forms.successor(old, pool.settings, pool.size), system.is_system(old)
+            body, leads = convert.successor(old, pool.settings, pool.size), system.is_system(old)
         else:
-            body, leads = forms.new_pool(pool.settings, pool.size), pool.group == self._system_group
+            body, leads = (
+                convert.new_pool(pool.settings, pool.size),
+                pool.group == self._system_group,
+            )
             for model in sorted(self.pools(live), key=lambda each: not system.is_system(each))[:1]:
                 body |= {key: model.raw[key] for key in _SUBNETS if model.raw.get(key)}
         body["mode"] = "System" if leads and system.can_be_system(pool.settings) else "User"
         return self._api.put_pool(pool.name, body, None)
 
     def change_pool(self, live: LiveCluster, pool: LivePool, changes: Settings) -> Operation:
-        body = forms.changed_pool(pool, changes)
+        body = convert.changed_pool(pool, changes)
         if system.is_system(pool) and not system.can_be_system(pool.settings | changes):
             self._relieve(live, pool)
             body["mode"] = "User"
         return self._api.put_pool(pool.name, body, pool.raw)
 
     def upgrade_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
-        """To the very patch: the minor version's newest may be beyond the control plane's."""
-        body = forms.changed_pool(pool, {}) | {"orchestratorVersion": live.version}
+        """Upgrade a pool to the control plane's very patch.
+
+        The minor's newest may be beyond it.
+        """
+        body = convert.changed_pool(pool, {}) | {"orchestratorVersion": live.version}
         return self._api.put_pool(pool.name, body, pool.raw)
 
     def check_removal(self, pool: LivePool, pools: list[LivePool]) -> None:
@@ -225,11 +240,11 @@ class AksCloud(ManagedCloud):
 
     @property
     def _region(self) -> str:
-        return forms.location(self.manifest.cluster.region)
+        return convert.location(self.manifest.cluster.region)
 
     @cached_property
     def _system_group(self) -> str:
-        return system.system_group(self.manifest, self.pins.get(system.PIN, ""))
+        return system.system_group(self.manifest, AksStatus.of(self.status).system_group)
 
     def _check_system_group(self) -> None:
         if not self._system_group:
@@ -239,20 +254,23 @@ class AksCloud(ManagedCloud):
             )
 
     def _dead(self, pool: LivePool, pools: list[LivePool]) -> bool:
-        """A failed update looks like a failed creation, but for the machines that still run."""
+        """Return whether a failed pool never came up.
+
+        After a failed update, its machines still run.
+        """
         if not (pool.status.failure or pool.status.resume) or _is_last_system(pool, pools):
             return False
         return not self._api.has_machines(pool.name)
 
     def _relieve(self, live: LiveCluster, pool: LivePool) -> None:
-        """Returns once the cluster has another System pool, and till then counts as a clash."""
+        """Raise that the cloud is busy until the cluster has another System pool."""
         if not _is_last_system(pool, present := self.pools(live)):
             return
         self._check_system_group()
         for heir in (each for each in present if self.group_of(each) == self._system_group):
             able = system.can_be_system(heir.settings) and heir.status == Status()
             if able and heir.name != pool.name:
-                body = forms.changed_pool(heir, {}) | {"mode": "System"}
+                body = convert.changed_pool(heir, {}) | {"mode": "System"}
                 self._api.put_pool(heir.name, body, heir.raw)
                 raise Busy(f"pool {heir.name} first has to become the System pool")
         raise KubewrightError(
@@ -266,5 +284,5 @@ def _is_last_system(pool: LivePool, pools: list[LivePool]) -> bool:
     return system.is_system(pool) and not any(map(system.is_system, others))
 
 
-def _has_local_accounts(raw: forms.Raw) -> bool:
+def _has_local_accounts(raw: convert.Raw) -> bool:
     return not raw["properties"].get("disableLocalAccounts")

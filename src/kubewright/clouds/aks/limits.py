@@ -1,4 +1,4 @@
-"""What AKS would refuse, as far as a manifest shows it."""
+"""Find what AKS would refuse, as far as the manifest shows it."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from kubewright.clouds.aks import system
-from kubewright.clouds.aks.forms import RESERVED
+from kubewright.clouds.aks.convert import RESERVED
 from kubewright.clouds.managed.faults import Fault, as_problems
 from kubewright.errors import Problem
-from kubewright.spec.cluster import ClusterSpec
-from kubewright.spec.group import InstanceGroupSpec
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
 
 _MOST_NODES, _LARGEST_DISK, _MOST_TAGS = 1000, 2048, 50
 
@@ -35,7 +35,7 @@ def _of_cluster(spec: ClusterSpec) -> Iterator[Fault]:
     for index, source in enumerate(spec.kubernetes_api_access):
         if not re.fullmatch(r"[\d./]+", source):
             fix = "Write it like 192.0.2.0/24."
-            yield ("kubernetesApiAccess", index), "must be an IPv4 range on AKS", fix
+            yield ("kubernetesApiAccess", index), "must be an IPv4 CIDR on AKS", fix
     if spec.private_endpoint and spec.kubernetes_api_access:
         yield ("kubernetesApiAccess",), "cannot be set with privateEndpoint on AKS", "Remove one."
     yield from _of_tags(spec.cloud_labels)

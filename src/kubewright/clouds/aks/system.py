@@ -1,15 +1,17 @@
-"""Which group runs AKS' own pods. A cluster must have a pool in System mode at every moment."""
+"""Choose the group that runs AKS' own pods. A cluster must have a System pool at every moment."""
 
 from __future__ import annotations
 
-from kubewright.clouds.aks import forms
+from dataclasses import dataclass
+
+from kubewright.clouds.aks import convert
 from kubewright.clouds.managed.model import LivePool, Settings
 from kubewright.clouds.managed.settings import of_group
-from kubewright.spec.labels import parse_taint
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.labels import parse_taint
+from kubewright.store.status import CloudStatus
+from kubewright.store.status_fields import stored
 
-PIN = "systemGroup"
-"""So that a new group does not take the part over."""
 CRITICAL_ONLY = "CriticalAddonsOnly=true:NoSchedule"
 NEEDS = "a minSize of 1 or more, no spot, and no taints but CriticalAddonsOnly or PreferNoSchedule"
 
@@ -25,11 +27,22 @@ def can_be_system(settings: Settings) -> bool:
 
 
 def system_group(manifest: Manifest, present: str = "") -> str:
-    """`present` while it can be. Else one that is set aside for it, or else one with no taints."""
-    groups = {name: of_group(group, forms.POOL) for name, group in manifest.groups.items()}
+    """Return `present` if it can stay the system group, else a dedicated one, else one with no
+    taints.
+    """
+    groups = {name: of_group(group, convert.POOL) for name, group in manifest.groups.items()}
     able = {name: each["taints"] for name, each in groups.items() if can_be_system(each)}
 
     def rank(name: str) -> tuple[object, ...]:
         return name != present, able[name] != [CRITICAL_ONLY], bool(able[name]), name
 
     return min(able, key=rank, default="")
+
+
+@dataclass(frozen=True)
+class AksStatus(CloudStatus):
+    system_group: str = stored("systemGroup", always=True)
+    """The group whose pool is the system pool.
+
+    It is stored so that a new group cannot take over.
+    """

@@ -1,13 +1,13 @@
-"""The cluster in the terms of Terraform's azurerm provider, from the bodies that an apply sends."""
+"""Write the cluster for Terraform's azurerm provider, from the bodies that an apply sends."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
-from kubewright.clouds.aks import forms, system
-from kubewright.clouds.managed.cloud import POOL_NAMES, ManagedCloud
+from kubewright.clouds.aks import convert, system
+from kubewright.clouds.aks.system import AksStatus
+from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.model import LivePool, Pool
 from kubewright.clouds.managed.settings import at, nested
 from kubewright.clouds.managed.steps import least_version
@@ -18,7 +18,7 @@ from kubewright.graph.values import Map
 
 PROVIDER = ("hashicorp/azurerm", "~> 4.74.0")
 _CLUSTER = "azurerm_kubernetes_cluster"
-_PRIORITY = f"{forms.RESERVED}scalesetpriority"
+_PRIORITY = f"{convert.RESERVED}scalesetpriority"
 _CLUSTER_KEYS = {
     "location": "location",
     "dns_prefix": "properties.dnsPrefix",
@@ -84,12 +84,12 @@ def module(cloud: ManagedCloud) -> Module:
     owner = {"kubernetes_cluster_id": Address(_CLUSTER, name, "id")}
     blocks = [Block(_CLUSTER, name, cluster)] + [
         Block(f"{_CLUSTER}_node_pool", pool.group, owner | _further_pool(cloud, pool))
-        for pool in cloud.wanted_pools
+        for pool in cloud.desired_pools
         if pool is not default
     ]
     outputs = {"cluster_name": name, "cluster_id": Address(_CLUSTER, name, "id")}
     outputs["region"] = cluster["location"]
-    if cloud.wanted["workloadIdentity"]:
+    if cloud.desired["workloadIdentity"]:
         outputs["oidc_issuer_url"] = Address(_CLUSTER, name, "oidc_issuer_url")
     subscription = cloud.manifest.cluster.aks.subscription_id
     provider: dict[str, Any] = {"subscription_id": subscription, "features": {}}
@@ -105,14 +105,14 @@ def import_ids(cloud: ManagedCloud, pools: Mapping[str, LivePool]) -> dict[Addre
     return {Address(_CLUSTER, name): cluster} | {
         Address(f"{_CLUSTER}_node_pool", group): f"{cluster}/agentPools/{pool.name}"
         for group, pool in pools.items()
-        if group != cloud.pins[system.PIN]
+        if group != AksStatus.of(cloud.status).system_group
     }
 
 
 def _default(cloud: ManagedCloud) -> Pool:
-    """The pool that is part of the cluster's own resource."""
-    group = cloud.pins[system.PIN]
-    pool = next((each for each in cloud.wanted_pools if each.group == group), None)
+    """Return the default node pool, which is part of the cluster's own resource."""
+    group = AksStatus.of(cloud.status).system_group
+    pool = next((each for each in cloud.desired_pools if each.group == group), None)
     if pool is None or not system.can_be_system(pool.settings):
         raise KubewrightError(
             f"Group {group} is Terraform's default pool, and only a new cluster can have another.",
@@ -128,9 +128,9 @@ def _default(cloud: ManagedCloud) -> Pool:
 
 def _cluster(cloud: ManagedCloud, default: Pool) -> dict[str, Any]:
     name, spec = cloud.manifest.name, cloud.manifest.cluster
-    group, region = str(spec.aks.resource_group), forms.location(spec.region)
+    group, region = str(spec.aks.resource_group), convert.location(spec.region)
     body = _renamed(
-        forms.new_cluster(name, group, region, cloud.wanted, cloud.cluster_id), _CLUSTER_KEYS
+        convert.new_cluster(name, group, region, cloud.desired, cloud.cluster_id), _CLUSTER_KEYS
     )
     if body.get("automatic_upgrade_channel") == "none":
         # The provider has no word for it.
@@ -142,10 +142,10 @@ def _cluster(cloud: ManagedCloud, default: Pool) -> dict[str, Any]:
         pool["only_critical_addons_enabled"] = True
     # Another name would replace the cluster, so a stand-by pool carries it through a replacement.
     stand_by = cloud.naming.successor(default.group, "rotation")
-    present = json.loads(cloud.pins.get(POOL_NAMES, "{}")).get(default.group, default.name)
+    present = cloud.managed_status.terraform_pool_names.get(default.group, default.name)
     body["default_node_pool"] = {"name": present, **pool}
     body["default_node_pool"]["temporary_name_for_rotation"] = stand_by
-    ignored = [*_CLUSTER_IGNORED, *(v for k, v in _UNLESS_SET.items() if k not in cloud.wanted)]
+    ignored = [*_CLUSTER_IGNORED, *(v for k, v in _UNLESS_SET.items() if k not in cloud.desired)]
     ignored += [f"default_node_pool[0].{each}" for each in _left_to_azure(pool)]
     lifecycle = cluster_lifecycle(cloud, ignored)
     return {"name": name, "resource_group_name": group, **body, "lifecycle": lifecycle}
@@ -163,8 +163,8 @@ def _further_pool(cloud: ManagedCloud, pool: Pool) -> dict[str, Any]:
 
 
 def _pool(cloud: ManagedCloud, pool: Pool) -> dict[str, Any]:
-    body = _renamed(forms.new_pool(pool.settings, pool.size), _POOL_KEYS)
-    if subnet := cloud.wanted["aks.subnetID"]:
+    body = _renamed(convert.new_pool(pool.settings, pool.size), _POOL_KEYS)
+    if subnet := cloud.desired["aks.subnetID"]:
         body["vnet_subnet_id"] = _spelled(subnet)
     # Even if there are none: left out, they would stay as they were.
     return body | {"node_labels": Map(pool.settings["nodeLabels"])}
@@ -175,13 +175,13 @@ def _left_to_azure(pool: Mapping[str, Any]) -> list[str]:
     return [*moved, *_POOL_IGNORED]
 
 
-def _renamed(body: forms.Raw, keys: Mapping[str, str]) -> dict[str, Any]:
+def _renamed(body: convert.Raw, keys: Mapping[str, str]) -> dict[str, Any]:
     found = {ours: value for ours, key in keys.items() if (value := at(body, key)) is not None}
     return nested({k: Map(v) if isinstance(v, dict) else v for k, v in found.items()})
 
 
 def _spelled(subnet: str) -> str:
-    """Azure ignores the case of an id's fixed parts, and the provider does not."""
+    """Normalize the case of an id's fixed parts, which Azure ignores and the provider does not."""
     subscription, group, _, network, name = subnet.split("/")[2::2]
     return (
         f"/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.Network"

@@ -1,1 +1,1 @@
-"""Clusters on EC2, as kOps makes them."""
+"""The aws cloud: self-managed clusters on EC2, laid out as kOps lays them out."""

@@ -6,7 +6,7 @@ import os
 import random
 import threading
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
 
@@ -38,7 +38,7 @@ _NOT_LOGGED_IN = ("AuthFailure", "ExpiredToken", "InvalidClientTokenId", "Reques
 _UNREPEATABLE = ("allocate_address", "create_internet_gateway", "create_route_table", "create_vpc")
 _RUN_AGAIN = "Run the command again. It goes on from here."
 LOG_IN = "Log in, set AWS_PROFILE, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-_PATIENCE = 300
+_RETRY_SECONDS = 300
 _TRIES_ON_FAULT = 5
 _LONGEST_PAUSE = 20
 
@@ -46,18 +46,21 @@ _making = threading.Lock()
 
 
 @cache
-def _session(settings: frozenset[tuple[str, str]]) -> Any:
-    """One for as long as the environment stays, so that a login is asked for once."""
-    return new_session()
+def _session(settings: frozenset[tuple[str, str]], open_session: Callable[[], Any]) -> Any:
+    """Return one session for as long as the environment stays.
+
+    That way a login is asked for once.
+    """
+    return open_session()
 
 
 @cache
-def _client(settings: frozenset[tuple[str, str]], service: str, region: str) -> Any:
+def _client(session: Any, service: str, region: str) -> Any:
     # A client made without credentials never looks for them again. An exception is not cached.
-    if _session(settings).get_credentials() is None:
+    if session.get_credentials() is None:
         raise exceptions.NoCredentialsError
     config = Config(retries={"total_max_attempts": 1}, connect_timeout=10, max_pool_connections=32)
-    return _session(settings).create_client(service, region, config=config)
+    return session.create_client(service, region, config=config)
 
 
 class AwsError(KubewrightError):
@@ -66,27 +69,33 @@ class AwsError(KubewrightError):
         self.code = code
 
     def is_one_of(self, errors: Collection[str]) -> bool:
-        """A message quotes users' names, so only phrases are looked for there, and in no denial."""
+        """Return whether this is one of these errors, named as for `Aws.call`.
+
+        A message quotes users' names, so it is searched only for phrases, and never in a denial.
+        """
         text = "" if self.code in _DENIED else self.message
         return any(each in (text if " " in each else self.code) for each in errors)
 
 
 class Aws:
-    def __init__(self, region: str, clock: Clock) -> None:
+    def __init__(
+        self, region: str, clock: Clock, open_session: Callable[[], Any] = new_session
+    ) -> None:
+        self._open_session = open_session
         self.region = region
         self.clock = clock
         self._settings = frozenset(pair for pair in os.environ.items() if "AWS_" in pair[0])
 
     def at(self, region: str) -> Aws:
-        return Aws(region, self.clock)
+        return Aws(region, self.clock, self._open_session)
 
     @property
     def session(self) -> Any:
-        return _session(self._settings)
+        return _session(self._settings, self._open_session)
 
     def client(self, service: str) -> Any:
         with _making:
-            return _client(self._settings, service, self.region)
+            return _client(self.session, service, self.region)
 
     def call(
         self,
@@ -94,19 +103,21 @@ class Aws:
         operation: str,
         /,
         *,
-        passing: Collection[str] = (),
-        harmless: Collection[str] = (),
-        patience: float = _PATIENCE,
+        retry_on: Collection[str] = (),
+        ignore: Collection[str] = (),
+        retry_for: float = _RETRY_SECONDS,
         **parameters: Any,
     ) -> Raw:
-        """`passing` errors are waited out, and `harmless` ones give an empty answer.
+        """Call an operation.
+
+        `retry_on` errors are retried, and `ignore` ones give an empty answer.
 
         Each is named by a part of its code or, where the code is too general, by a phrase of its
         message, which has a space. A parameter that is None is left out.
         """
         given = {name: value for name, value in parameters.items() if value is not None}
         what = f"{service}:{operation.title().replace('_', '')}"
-        deadline, faults, pause = self.clock.monotonic() + patience, 0, 0.25
+        deadline, faults, pause = self.clock.monotonic() + retry_for, 0, 0.25
         tokens: dict[str, str] = {}
         while True:
             try:
@@ -115,9 +126,9 @@ class Aws:
                 return dict(getattr(client, operation)(**tokens | given))
             except exceptions.ClientError as error:
                 failure = _refusal(what, error.response, repeated=faults > 0)
-                if failure.is_one_of(harmless):
+                if failure.is_one_of(ignore):
                     return {}
-                waits = failure.code in (*THROTTLED, *_CONTENDED) or failure.is_one_of(passing)
+                waits = failure.code in (*THROTTLED, *_CONTENDED) or failure.is_one_of(retry_on)
                 if not waits and error.response["ResponseMetadata"]["HTTPStatusCode"] < 500:
                     raise failure from None
                 if waits and self.clock.monotonic() >= deadline:
@@ -134,7 +145,7 @@ class Aws:
             self.clock.sleep(random.uniform(pause / 2, pause))
 
     def pages(self, service: str, operation: str, key: str, /, **parameters: Any) -> list[Any]:
-        """The list under `key`, from every page. Each page is retried by itself."""
+        """Return the list under `key`, from every page. Each page is retried by itself."""
         asked, answered = _MARKERS.get(service, ("NextToken", "NextToken"))
         found: list[Any] = []
         while True:
@@ -156,7 +167,9 @@ _MARKERS = {
 
 
 def _idempotency_tokens(client: Any, operation: str) -> dict[str, str]:
-    """botocore would make a new token for each try, and AWS then a new resource."""
+    """Return tokens for all tries of one call. botocore's own differ, so each would create a
+    resource.
+    """
     model = client.meta.service_model.operation_model(client.meta.method_to_api_mapping[operation])
     return {name: str(uuid.uuid4()) for name in model.idempotent_members}
 
@@ -180,7 +193,7 @@ def tag_list(tags: dict[str, str]) -> list[Raw]:
 
 
 def where(**filters: str | Collection[str]) -> list[Raw]:
-    """EC2's filters. An underscore in a name stands for a dash, except in a tag's."""
+    """Return EC2's filters. An underscore in a name stands for a dash, except in a tag's."""
     return [
         {
             "Name": name if name.startswith("tag:") else name.replace("_", "-"),

@@ -1,43 +1,53 @@
-"""AWS, as the lifecycle sees it."""
+"""The aws cloud's implementation of `SelfManagedCloud`."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from kubewright.addons.sources import never_older
 from kubewright.clock import Clock
-from kubewright.clouds.aws import images, marks, pins, preflight, shared_files, unsupported_images
-from kubewright.clouds.aws.add_ons import catalogue
+from kubewright.clouds.aws import images, lookups, preflight, tag_names, unsupported_images
+from kubewright.clouds.aws.add_ons import catalog
 from kubewright.clouds.aws.api import Aws, tag_list, where
+from kubewright.clouds.aws.api_models import connect
 from kubewright.clouds.aws.assets import assets
-from kubewright.clouds.aws.blueprint import Blueprint, image_pin, region, split_url
 from kubewright.clouds.aws.bucket import Bucket
-from kubewright.clouds.aws.bundle import bundle, bundle_digest
-from kubewright.clouds.aws.descriptions import keep_descriptions
-from kubewright.clouds.aws.drivers.base import AwsDriver, Estate
-from kubewright.clouds.aws.drivers.kinds import LEFTOVERS, WANTED
+from kubewright.clouds.aws.drivers.base import AwsDeletingDriver, AwsDriver, ResourceCache
+from kubewright.clouds.aws.drivers.kinds import DESIRED, LEFTOVERS
 from kubewright.clouds.aws.drivers.leftovers import PersistentVolume
 from kubewright.clouds.aws.fleet import AwsFleet
 from kubewright.clouds.aws.machine_spec import VERSIONS
 from kubewright.clouds.aws.model import cluster
+from kubewright.clouds.aws.model.context import ModelContext, ami_version_key, region, split_url
 from kubewright.clouds.aws.names import MAX_CLUSTER_NAME
-from kubewright.clouds.aws.node_os import checks as node_checks
-from kubewright.clouds.protocol import Asset, Cloud, Pins, Teardown
+from kubewright.clouds.aws.status import AwsStatus
+from kubewright.clouds.cloud import Asset, ExplicitDefaults, SelfManagedCloud, Teardown
 from kubewright.codegen.module import Address, Block, Module
-from kubewright.errors import InvalidInput, KubewrightError, Problem, TemporaryError
+from kubewright.errors import InvalidInput, Problem, TemporaryError
 from kubewright.graph.plan import Change
 from kubewright.graph.resources import Graph, Resource
 from kubewright.kube.client import Object
-from kubewright.node.etcd import cluster_names
-from kubewright.node.render import AGENT_REVISION, has_older_agent
+from kubewright.node.config.etcd import cluster_names
+from kubewright.node.config.render import AGENT_REVISION
+from kubewright.node.host import checks as node_checks
+from kubewright.node.host.bundle import AgentBundle
+from kubewright.node.host.machine_config import HOST_VERSIONS
+from kubewright.node.host.publishing import publish_for_agents, with_bundle
 from kubewright.pki.keyring import Keyring
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.versions import minor
 from kubewright.store.cluster import KEYRING
+from kubewright.store.status import ClusterStatus
 
-keep_descriptions()
+BUNDLE = AgentBundle(
+    "kubewright.clouds.aws.agent",
+    """clouds/__init__.py clouds/aws/__init__.py clouds/aws/agent/*.py clouds/aws/api.py
+    clouds/aws/bucket.py clouds/aws/inventory.py clouds/aws/tag_names.py store/aws_login.py""",
+)
 
 
-class AwsCloud(Cloud):
+class AwsCloud(SelfManagedCloud):
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
         found = list(node_checks.problems(manifest))
@@ -48,103 +58,101 @@ class AwsCloud(Cloud):
         return found
 
     @classmethod
-    def newest(cls, manifest: Manifest, kubernetes: str, present: Pins) -> dict[str, str]:
-        found = _versions(kubernetes) | catalogue.upgraded(kubernetes, present)
-        found["agentBundle"] = bundle_digest()
-        aws = Aws(region(manifest), Clock())
+    def newest_versions(
+        cls, manifest: Manifest, kubernetes: str, status: ClusterStatus
+    ) -> dict[str, str]:
+        found = _default_versions(kubernetes) | never_older(
+            catalog.versions(kubernetes), status.versions
+        )
+        aws, architectures = connect(region(manifest), Clock()), AwsStatus.of(status).architectures
         for group in manifest.groups.values():
-            architecture = present[f"architecture/{group.machine_types[0]}"]
-            if (key := image_pin(group, architecture)) not in found:
+            architecture = architectures[group.machine_types[0]]
+            if (key := ami_version_key(group, architecture)) not in found:
                 found[key] = images.find(aws, group.image, architecture)["ImageId"]
-        return found
+        return found | {"agentBundle": BUNDLE.digest}
 
     @classmethod
-    def pin(cls, manifest: Manifest, present: Pins, store_url: str) -> dict[str, str]:
-        found = {**_versions(present["kubernetes"]), **_with_current_agent(present)}
+    def resolve_status(
+        cls, manifest: Manifest, status: ClusterStatus, store_url: str
+    ) -> ClusterStatus:
+        versions = _default_versions(status.kubernetes) | with_bundle(status.versions, BUNDLE)
+        known = AwsStatus.of(status)
         # Some add-ons come in one release for each minor version of Kubernetes.
-        if found.setdefault("addOnsFor", minor := present["kubernetes"].split(".")[1]) != minor:
-            tied = catalogue.versions(present["kubernetes"]).items()
-            found |= {k: v for k, v in tied if k.startswith("image.")} | {"addOnsFor": minor}
-        if "agentBundle" not in found:
-            found["agentBundle"] = bundle_digest()
-        return pins.resolve(Aws(region(manifest), Clock()), manifest, found, store_url)
+        if known.add_ons_minor not in (0, minor(status.kubernetes)):
+            tied = catalog.versions(status.kubernetes).items()
+            versions |= {name: version for name, version in tied if name.startswith("image.")}
+        known.add_ons_minor = minor(status.kubernetes)
+        status = known.merged_into(status).with_versions(versions)
+        return lookups.resolve(connect(region(manifest), Clock()), manifest, status, store_url)
 
     @classmethod
-    def spelled_out(cls, manifest: Manifest) -> dict[str, dict[str, str]]:
-        resolver = pins.Resolver(Aws(region(manifest), Clock()), manifest, {})
+    def explicit_defaults(cls, manifest: Manifest) -> ExplicitDefaults:
+        resolver = lookups.Resolver(connect(region(manifest), Clock()), manifest, ClusterStatus())
         resolver.machines()
         resolver.network()
-        plan = Blueprint(manifest, "", resolver.result(), "")
-        return {
-            "image": {
-                name: group.image or plan.pins[f"imageName/{plan.image(group)}"]
+        context = ModelContext(manifest, "", resolver.result(), "")
+        return ExplicitDefaults(
+            {"networkCIDR": context.aws_status.existing_vpc_cidr or context.spec.network_cidr},
+            {each.name: context.cidr(each) for each in context.spec.subnets if not each.id},
+            {
+                name: group.image or context.aws_status.ami_names[context.image(group)]
                 for name, group in manifest.groups.items()
             },
-            "cidr": {each.name: plan.cidr(each) for each in plan.spec.subnets if not each.id},
-            "cluster": {"networkCIDR": plan.pins.get("vpcRange", plan.spec.network_cidr)},
-        }
+        )
 
     def prepare(self) -> None:
-        preflight.check_account(self._aws, self._plan)
+        preflight.check_account(self._aws, self._context)
 
     def publish(self) -> None:
-        there = {*self._store.files("nodes"), *self._store.files("agent")}
-        if (path := marks.agent_file(self._plan.pins["agentBundle"])) not in there:
-            if self._plan.pins["agentBundle"] != bundle_digest():
-                raise KubewrightError(
-                    f"The store has no {path}, and this installation has another agent.",
-                    fix=f"Take up this one: kubewright upgrade cluster {self.manifest.name} --yes",
-                )
-            self._store.write(path, bundle())
-        for config in self.fleet.configs.values():
-            if (path := marks.config_file(config.digest)) not in there:
-                self._store.write(path, config.to_json())
-        shared_files.create_api_servers(self._store)
+        configs = self.fleet.configs.values()
+        publish_for_agents(
+            self._store, self.manifest.name, BUNDLE, self._context.status.versions, configs
+        )
 
     def graph(self) -> Graph:
-        return self._graph(WANTED, self._resources)
+        return self._graph(DESIRED, self._resources)
 
     def check(self, graph: Graph, changes: Sequence[Change]) -> None:
         driver = graph.drivers[0]
         assert isinstance(driver, AwsDriver)
-        found = [*preflight.limits(driver.estate, self._resources)]
-        found += unsupported_images.problems(self._plan, self.fleet.configs)
+        found = [*preflight.limits(driver.cache, self._resources)]
+        found += unsupported_images.problems(self._context, self.fleet.configs)
         if changes:
             self.prepare()
-            found += preflight.obstacles(driver.estate, changes)
+            found += preflight.blockers(driver.cache, changes)
         if found:
             raise InvalidInput(found)
 
     def teardown(self, retained: Collection[str]) -> Teardown:
         self.prepare()
-        everything = self._graph((*WANTED, *LEFTOVERS), ())
+        everything = self._graph((*DESIRED, *LEFTOVERS), ())
         (volumes,) = (each for each in everything.drivers if isinstance(each, PersistentVolume))
         volumes.retained = frozenset(retained)
         volumes.observe()
         # With these gone, nothing is left that could make another load balancer or volume.
         first = ("LifecycleHook", "AutoscalingGroup", "Instance")
-        return Teardown(everything, first, tuple(volumes.spared))
+        return Teardown(everything, first, tuple(volumes.kept_notes))
 
-    def spare(self, retained: Collection[str]) -> None:
-        for volume in retained:
-            ours = where(volume_id=volume, **{f"tag:{marks.MADE_FOR}": self.cluster_id})
+    def mark_retained(self, volumes: Collection[str]) -> None:
+        for volume in volumes:
+            ours = where(volume_id=volume, **{f"tag:{tag_names.MADE_FOR}": self.cluster_id})
             if self._aws.pages("ec2", "describe_volumes", "Volumes", Filters=ours):
-                tags = tag_list({marks.RETAINED: "true"})
+                tags = tag_list({tag_names.RETAINED: "true"})
                 self._aws.call("ec2", "create_tags", Resources=[volume], Tags=tags)
 
     def holds_etcd(self, change: Change, member: str) -> bool:
         return change.kind == "Volume" and any(
-            change.name == self._plan.names.volume(member, etcd)
+            change.name == self._context.names.volume(member, etcd)
             for etcd in cluster_names(self.manifest.cluster)
         )
 
     def endpoint(self) -> str:
         if self.manifest.cluster.dns_type != "None":
-            return self.pins["endpoint"]
+            return super().endpoint()
         for balancer in self._aws.pages(
             *("elbv2", "describe_load_balancers", "LoadBalancers"),
-            Names=[self._plan.names.balancer("api")],
-            harmless=["NotFound"],
+            Names=[self._context.names.balancer("api")],
+            ignore=["NotFound"],
         ):
             return f"https://{balancer['DNSName'].lower()}"
         raise TemporaryError("the API's load balancer does not exist yet")
@@ -154,62 +162,60 @@ class AwsCloud(Cloud):
         return self.manifest.cluster.networking.choice != "cni"
 
     def add_ons(self) -> list[Object]:
-        """The control plane installs these too, and all the others by itself."""
-        return cluster.name_server(self._plan)
+        """Return CoreDNS.
+
+        The control plane installs it too, and all the other add-ons by itself.
+        """
+        return cluster.name_server(self._context)
 
     def assets(self) -> list[Asset]:
-        return assets(self._plan, self.fleet.configs, cluster.charts(self._plan))
+        return assets(self._context, self.fleet.configs, cluster.charts(self._context))
 
     def module(self) -> Module:
         from kubewright.clouds.aws.terraform import module
 
-        return module(self._plan, self._resources)
+        return module(self._context, self._resources)
 
     def drain_checks(self, machines: Sequence[str]) -> list[Block]:
         from kubewright.clouds.aws.terraform import drain_check
 
-        return [drain_check(self._plan, machines)] if machines else []
+        return [drain_check(self._context, machines)] if machines else []
 
     def import_ids(self) -> dict[Address, str]:
         from kubewright.clouds.aws.terraform_imports import import_ids
 
-        return import_ids(Estate(self._aws, self._plan, self._resources, WANTED))
+        return import_ids(ResourceCache(self._aws, self._context, self._resources, DESIRED))
 
     @cached_property
     def fleet(self) -> AwsFleet:
-        return AwsFleet(self._aws, self._plan, self._store)
+        return AwsFleet(self._aws, self._context, self._store)
 
     @cached_property
     def _aws(self) -> Aws:
-        return Aws(region(self.manifest), self.clock)
+        return connect(region(self.manifest), self.clock)
 
     @cached_property
-    def _plan(self) -> Blueprint:
-        return Blueprint(
-            self.manifest, self.cluster_id, _with_current_agent(self.pins), self.store_url
-        )
+    def _context(self) -> ModelContext:
+        status = self.status.with_versions(with_bundle(self.status.versions, BUNDLE))
+        return ModelContext(self.manifest, self.cluster_id, status, self.store_url)
 
     @cached_property
     def _store(self) -> Bucket:
-        place = self.pins[f"bucket/{split_url(self.store_url)[0]}"]
+        place = self._context.aws_status.bucket_regions[split_url(self.store_url)[0]]
         return Bucket(self._aws.at(place), self.store_url)
 
     @cached_property
     def _resources(self) -> list[Resource]:
-        keys = self._store.read(KEYRING) if self._plan.issuer else None
+        keys = self._store.read(KEYRING) if self._context.issuer else None
         public = Keyring.from_json(keys.content).service_account_public_keys if keys else ""
-        return cluster.resources(self._plan, self.fleet.configs, public)
+        return cluster.resources(self._context, self.fleet.configs, public)
 
-    def _graph(self, kinds: Sequence[type[AwsDriver]], resources: Sequence[Resource]) -> Graph:
-        estate = Estate(self._aws, self._plan, self._resources, kinds)
-        return Graph(list(estate.drivers.values()), resources)
-
-
-def _versions(kubernetes: str) -> dict[str, str]:
-    return VERSIONS | catalogue.versions(kubernetes) | {"agent": AGENT_REVISION}
+    def _graph(
+        self, kinds: Sequence[type[AwsDeletingDriver]], resources: Sequence[Resource]
+    ) -> Graph:
+        cache = ResourceCache(self._aws, self._context, self._resources, kinds)
+        return Graph(list(cache.drivers.values()), resources)
 
 
-def _with_current_agent(pins: Pins) -> Pins:
-    if has_older_agent(pins):
-        return {**pins, "agent": AGENT_REVISION, "agentBundle": bundle_digest()}
-    return pins
+def _default_versions(kubernetes: str) -> dict[str, str]:
+    return HOST_VERSIONS | VERSIONS | catalog.versions(kubernetes) | {"agent": AGENT_REVISION}

@@ -1,9 +1,10 @@
-"""Finding a machine image by any of the ways in which kOps names one."""
+"""Find an AMI by any of the ways in which kOps names one."""
 
 from __future__ import annotations
 
 from kubewright.clouds.aws.api import Aws, Raw, where
-from kubewright.spec.values import Invalid
+from kubewright.clouds.aws.status import RootDevice
+from kubewright.errors import Invalid
 
 _UBUNTU = "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-*"
 _CANONICAL = {"us-gov-": "513442679011", "cn-": "837727238323", "": "099720109477"}
@@ -12,11 +13,11 @@ _ARCHITECTURES = {"amd64": "x86_64", "arm64": "arm64"}
 
 
 def find(aws: Aws, image: str | None, architecture: str) -> Raw:
-    """Never by name alone: anyone can publish an image under any name."""
+    """Describe the newest matching AMI. The owner always counts, since anyone can use any name."""
     canonical = next(owner for start, owner in _CANONICAL.items() if aws.region.startswith(start))
     text = image or _UBUNTU.format(architecture)
     if text.startswith("ssm:"):
-        answer = aws.call("ssm", "get_parameter", Name=text[4:], harmless=["ParameterNotFound"])
+        answer = aws.call("ssm", "get_parameter", Name=text[4:], ignore=["ParameterNotFound"])
         text = answer["Parameter"]["Value"] if answer else text
     owner, slash, name = text.partition("/")
     if text.startswith("ami-") and not slash:
@@ -39,8 +40,8 @@ def find(aws: Aws, image: str | None, architecture: str) -> Raw:
     return newest
 
 
-def root_device(image: Raw) -> str:
-    """Its name and its size."""
+def root_device(image: Raw) -> RootDevice:
+    """Return the name and the size of the AMI's root device."""
     name = image["RootDeviceName"]
     disks = (each for each in image.get("BlockDeviceMappings", ()) if each["DeviceName"] == name)
-    return f"{name} {next((each.get('Ebs', {}).get('VolumeSize', 1) for each in disks), 1)}"
+    return RootDevice(name, next((each.get("Ebs", {}).get("VolumeSize", 1) for each in disks), 1))

@@ -7,19 +7,17 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from kubewright.spec.group import Role
+from kubewright.spec.model.roles import Role
 
 # The autoscaler's tag, `k8s.io/cluster-autoscaler/NAME`, may have 128 characters.
 MAX_CLUSTER_NAME = 100
 
-SINGLE_DASHES = "singleDashes"
-"""The pin of a cluster whose load balancers and target groups never have `--` in their names."""
 
 _ROLES = {Role.CONTROL_PLANE: "masters", Role.NODE: "nodes", Role.BASTION: "bastions"}
 
 
 def fnv(text: str) -> int:
-    """FNV-1a, in 32 bits."""
+    """Return the 32-bit FNV-1a hash of the text."""
     value = 0x811C9DC5
     for byte in text.encode():
         value = (value ^ byte) * 0x01000193 % 2**32

@@ -1,4 +1,4 @@
-"""What would make an apply fail halfway, found before it starts."""
+"""Find what would make an apply fail halfway, before it starts."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ from ipaddress import IPv4Network
 
 from kubewright.clouds.aws import user_data
 from kubewright.clouds.aws.api import Aws, Raw, where
-from kubewright.clouds.aws.blueprint import Blueprint, api_balancer
-from kubewright.clouds.aws.drivers.base import Estate
+from kubewright.clouds.aws.drivers.base import ResourceCache
 from kubewright.clouds.aws.model.access import balancer_subnets, is_internal
+from kubewright.clouds.aws.model.context import ModelContext, api_balancer
 from kubewright.errors import FieldPath, KubewrightError, Problem
 from kubewright.graph.plan import Action, Change
 from kubewright.graph.resources import Resource
-from kubewright.spec.cluster import Subnet
-from kubewright.spec.group import Role
 from kubewright.spec.manifest import Manifest
-from kubewright.spec.values import choose
+from kubewright.spec.model.cluster import Subnet
+from kubewright.spec.model.roles import Role
+from kubewright.spec.model.values import choose
 
 _MOST_TAGS = 50
 # Those that the agent and a roll add to an instance.
@@ -27,22 +27,22 @@ _INLINE_POLICIES = 10240
 _KEY_TYPES = ("ssh-ed25519", "ssh-rsa")
 
 
-def limits(estate: Estate, resources: Sequence[Resource]) -> Iterator[Problem]:
-    """These ask AWS nothing."""
-    plan, manifest = estate.plan, estate.plan.manifest
+def limits(cache: ResourceCache, resources: Sequence[Resource]) -> Iterator[Problem]:
+    """Yield what exceeds AWS' limits. This calls no API."""
+    context, manifest = cache.context, cache.context.manifest
     for (kind, name), count in Counter((each.kind, each.name) for each in resources).items():
         if count > 1:
             message = f"two of its parts would both be the {kind} {name}"
             yield manifest.problem(message, "Rename one of them.", path=())
     for name, group in manifest.groups.items():
-        full = plan.names.group(name, group.role)
-        content = estate.wanted["LaunchTemplate"][full].get("UserData")
+        full = context.names.group(name, group.role)
+        content = cache.desired["LaunchTemplate"][full].get("UserData")
         if content and (size := len(user_data.encoded(content))) > user_data.LIMIT:
             message = f"makes {size} bytes of user data, and EC2 takes {user_data.LIMIT}"
             fix = "Move files to fileAssets"
             fix += "." if content.gzipped else ", or set compressUserData."
             yield manifest.problem(message, fix, path=("spec", "additionalUserData"), group=name)
-        tags = estate.wanted["AutoscalingGroup"][full]["Tags"]
+        tags = cache.desired["AutoscalingGroup"][full]["Tags"]
         if len(tags) > _MOST_TAGS - _LATER_TAGS or max(map(len, tags)) > 128:
             message = "has more tags, or longer ones, than AWS takes"
             fix = (
@@ -50,17 +50,17 @@ def limits(estate: Estate, resources: Sequence[Resource]) -> Iterator[Problem]:
             )
             yield manifest.problem(message, fix, path=("spec",), group=name)
     sizes: Counter[str] = Counter()
-    for policy in estate.wanted.get("RolePolicy", {}).values():
+    for policy in cache.desired.get("RolePolicy", {}).values():
         sizes[policy["RoleName"].name] += len(json.dumps(policy["PolicyDocument"]).replace(" ", ""))
     for role in (role for role, size in sizes.items() if size > _INLINE_POLICIES):
         message = f"gives {role} policies of {sizes[role]} characters; IAM takes {_INLINE_POLICIES}"
         fix = "Move some to externalPolicies, or set iam.useServiceAccountExternalPermissions."
         yield manifest.problem(message, fix, path=("spec", "additionalPolicies"))
-    if "KeyPair" in estate.wanted:
+    if "KeyPair" in cache.desired:
         yield from _key_types(manifest)
-    if plan.groups(Role.BASTION):
-        yield from _needs_public(estate, ("topology", "bastion"), "bastion")
-    yield from _needs_public(estate, ("api", "loadBalancer"), "api")
+    if context.groups(Role.BASTION):
+        yield from _needs_public(cache, ("topology", "bastion"), "bastion")
+    yield from _needs_public(cache, ("api", "loadBalancer"), "api")
 
 
 def _key_types(manifest: Manifest) -> Iterator[Problem]:
@@ -72,59 +72,61 @@ def _key_types(manifest: Manifest) -> Iterator[Problem]:
             yield source.problem(message, fix, ("spec", "publicKey"))
 
 
-def _needs_public(estate: Estate, path: FieldPath, purpose: str) -> Iterator[Problem]:
-    plan = estate.plan
+def _needs_public(cache: ResourceCache, path: FieldPath, purpose: str) -> Iterator[Problem]:
+    context = cache.context
     settings = (
-        api_balancer(plan.spec) if purpose == "api" else plan.spec.topology.bastion.load_balancer
+        api_balancer(context.spec)
+        if purpose == "api"
+        else context.spec.topology.bastion.load_balancer
     )
-    if settings and not balancer_subnets(plan, is_internal(plan, settings)):
+    if settings and not balancer_subnets(context, is_internal(context, settings)):
         message = "has a Public load balancer, and no subnet is public"
-        yield plan.manifest.problem(message, "Add a Utility subnet.", path=("spec", *path))
+        yield context.manifest.problem(message, "Add a Utility subnet.", path=("spec", *path))
 
 
-def check_account(aws: Aws, plan: Blueprint) -> None:
-    """Other credentials would find none of the cluster, and so build or forget all of it."""
+def check_account(aws: Aws, context: ModelContext) -> None:
+    """Raise if the credentials are for another account than the cluster's."""
     account = aws.call("sts", "get_caller_identity")["Account"]
-    if account != plan.pins["account"]:
+    if account != context.aws_status.account:
         raise KubewrightError(
-            f"Cluster {plan.name} is in the account {plan.pins['account']}, "
+            f"Cluster {context.name} is in the account {context.aws_status.account}, "
             f"and these credentials are for {account}.",
             fix="Set AWS_PROFILE to one of that account.",
         )
 
 
-def obstacles(estate: Estate, changes: Sequence[Change]) -> Iterator[Problem]:
-    """Only what is about to be made or changed is looked into."""
-    manifest = estate.plan.manifest
-    for kind, driver in estate.drivers.items():
+def blockers(cache: ResourceCache, changes: Sequence[Change]) -> Iterator[Problem]:
+    """Yield what would block the changes. Only what is to be created or updated is checked."""
+    manifest = cache.context.manifest
+    for kind, driver in cache.drivers.items():
         mine = [change for change in changes if change.kind == kind]
         new = [change.name for change in mine if change.action is Action.CREATE]
         for name in sorted(driver.taken(new) if new else ()):
             fix = "Another cluster of this name may have it. Delete that, or choose another name."
             yield manifest.problem(f"the {kind} {name} exists, and is not its own", fix, path=())
         for name in (change.name for change in mine if change.action is Action.UPDATE):
-            old, wanted = driver.observed[name], driver.wanted[name]
-            if key := driver.fault(old, wanted):
+            old, desired = driver.observed[name], driver.desired[name]
+            if key := driver.fault(old, desired):
                 message = f"AWS cannot change {key} of the {kind} {name}"
-                fix = f"Set it back from {wanted.get(key)} to {old.get(key)}, or use a new name."
+                fix = f"Set it back from {desired.get(key)} to {old.get(key)}, or use a new name."
                 yield manifest.problem(message, fix, path=())
     touched = {change.kind for change in changes if change.action is not Action.DELETE}
     if touched & {"Subnet", "AutoscalingGroup", "LaunchTemplate"}:
-        yield from placement(estate, changes)
+        yield from placement(cache, changes)
     if touched & {"LaunchTemplate", "LoadBalancer", "Route"}:
-        yield from _lent(estate)
+        yield from _existing(cache)
 
 
-def placement(estate: Estate, changes: Sequence[Change]) -> Iterator[Problem]:
-    yield from _zones(estate)
-    yield from _lent_subnets(estate, changes)
+def placement(cache: ResourceCache, changes: Sequence[Change]) -> Iterator[Problem]:
+    yield from _zones(cache)
+    yield from _existing_subnets(cache, changes)
 
 
-def _zones(estate: Estate) -> Iterator[Problem]:
-    aws, plan, manifest = estate.aws, estate.plan, estate.plan.manifest
+def _zones(cache: ResourceCache) -> Iterator[Problem]:
+    aws, context, manifest = cache.aws, cache.context, cache.context.manifest
     listed = aws.call("ec2", "describe_availability_zones")["AvailabilityZones"]
     zones = [each["ZoneName"] for each in listed]
-    for index, subnet in enumerate(plan.spec.subnets):
+    for index, subnet in enumerate(context.spec.subnets):
         if subnet.zone not in zones:
             message = f"the account has no zone {subnet.zone}"
             yield manifest.problem(
@@ -138,31 +140,33 @@ def _zones(estate: Estate) -> Iterator[Problem]:
     )
     offered = {(each["InstanceType"], each["Location"]) for each in offers}
     for name, group in manifest.groups.items():
-        for zone in sorted({str(s.zone) for s in plan.spec.subnets_of(group)}.intersection(zones)):
+        for zone in sorted(
+            {str(s.zone) for s in context.spec.subnets_of(group)}.intersection(zones)
+        ):
             if not any((each, zone) in offered for each in group.machine_types):
                 message = f"{zone} does not offer {' or '.join(group.machine_types)}"
                 fix = "Choose another type, or another zone."
                 yield manifest.problem(message, fix, path=("spec", "machineType"), group=name)
 
 
-def _lent_subnets(estate: Estate, changes: Sequence[Change]) -> Iterator[Problem]:
-    plan = estate.plan
-    if not (vpc := plan.spec.network_id):
+def _existing_subnets(cache: ResourceCache, changes: Sequence[Change]) -> Iterator[Problem]:
+    context = cache.context
+    if not (vpc := context.spec.network_id):
         return
-    listed = estate.aws.pages("ec2", "describe_subnets", "Subnets", Filters=where(vpc_id=vpc))
+    listed = cache.aws.pages("ec2", "describe_subnets", "Subnets", Filters=where(vpc_id=vpc))
     there = {each["SubnetId"]: each for each in listed if "CidrBlock" in each}
     new = {c.name for c in changes if (c.kind, c.action) == ("Subnet", Action.CREATE)}
-    (described,) = estate.aws.pages("ec2", "describe_vpcs", "Vpcs", VpcIds=[vpc])
-    ranges = [each["CidrBlock"] for each in described["CidrBlockAssociationSet"]]
-    for index, subnet in enumerate(plan.spec.subnets):
-        faults = _against_lent(subnet, there) if subnet.id else iter(())
-        if plan.names.of(subnet.name) in new:
-            faults = _against_vpc(IPv4Network(plan.cidr(subnet)), ranges, there)
+    (described,) = cache.aws.pages("ec2", "describe_vpcs", "Vpcs", VpcIds=[vpc])
+    cidrs = [each["CidrBlock"] for each in described["CidrBlockAssociationSet"]]
+    for index, subnet in enumerate(context.spec.subnets):
+        faults = _against_existing(subnet, there) if subnet.id else iter(())
+        if context.names.of(subnet.name) in new:
+            faults = _against_vpc(IPv4Network(context.cidr(subnet)), cidrs, there)
         for key, message, fix in faults:
-            yield plan.manifest.problem(message, fix, path=("spec", "subnets", index, key))
+            yield context.manifest.problem(message, fix, path=("spec", "subnets", index, key))
 
 
-def _against_lent(subnet: Subnet, there: dict[str, Raw]) -> Iterator[tuple[str, str, str]]:
+def _against_existing(subnet: Subnet, there: dict[str, Raw]) -> Iterator[tuple[str, str, str]]:
     if subnet.id not in there:
         yield "id", f"the VPC has no {subnet.id}", f"Its subnets: {', '.join(there) or 'none'}."
         return
@@ -172,21 +176,21 @@ def _against_lent(subnet: Subnet, there: dict[str, Raw]) -> Iterator[tuple[str, 
 
 
 def _against_vpc(
-    ours: IPv4Network, ranges: list[str], there: dict[str, Raw]
+    ours: IPv4Network, cidrs: list[str], there: dict[str, Raw]
 ) -> Iterator[tuple[str, str, str]]:
-    fix = "Choose a free range, or remove cidr."
-    if not any(ours.subnet_of(IPv4Network(each)) for each in ranges):
+    fix = "Choose a free CIDR, or remove cidr."
+    if not any(ours.subnet_of(IPv4Network(each)) for each in cidrs):
         yield "cidr", f"{ours} is outside the VPC", fix
     for name, other in there.items():
         if ours.overlaps(IPv4Network(other["CidrBlock"])):
             yield "cidr", f"{ours} overlaps {name}, {other['CidrBlock']}", fix
 
 
-def _lent(estate: Estate) -> Iterator[Problem]:
-    plan, spec = estate.plan, estate.plan.spec
+def _existing(cache: ResourceCache) -> Iterator[Problem]:
+    context, spec = cache.context, cache.context.spec
     named: list[tuple[str, FieldPath, str | None]] = [
         (each, ("additionalSecurityGroups",), name)
-        for name, group in plan.manifest.groups.items()
+        for name, group in context.manifest.groups.items()
         for each in group.additional_security_groups
     ]
     balancers: dict[FieldPath, object] = {
@@ -206,13 +210,13 @@ def _lent(estate: Estate) -> Iterator[Problem]:
             ask = ("describe_nat_gateways", "NatGateways", {"Filter": where(nat_gateway_id=value)})
         else:
             continue
-        own = {each["VpcId"] for each in estate.drivers["Vpc"].found.values()}
-        found = estate.aws.pages("ec2", ask[0], ask[1], **ask[2])
+        own = {each["VpcId"] for each in cache.drivers["Vpc"].found.values()}
+        found = cache.aws.pages("ec2", ask[0], ask[1], **ask[2])
         if not any(each["VpcId"] in {spec.network_id, *own} for each in found):
             fix = "Check the id. What is of an existing VPC needs that VPC as networkID."
             message = f"the cluster's VPC has no {value}"
-            yield plan.manifest.problem(message, fix, path=("spec", *at), group=group)
+            yield context.manifest.problem(message, fix, path=("spec", *at), group=group)
     key, filters = spec.ssh_key_name, where(key_name=spec.ssh_key_name or "")
-    if key and not estate.aws.pages("ec2", "describe_key_pairs", "KeyPairs", Filters=filters):
-        message, fix = f"{plan.region} has no key pair {key}", "Import it into EC2 first."
-        yield plan.manifest.problem(message, fix, path=("spec", "sshKeyName"))
+    if key and not cache.aws.pages("ec2", "describe_key_pairs", "KeyPairs", Filters=filters):
+        message, fix = f"{context.region} has no key pair {key}", "Import it into EC2 first."
+        yield context.manifest.problem(message, fix, path=("spec", "sshKeyName"))

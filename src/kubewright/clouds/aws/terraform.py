@@ -1,4 +1,4 @@
-"""The graph in the terms of Terraform's aws provider."""
+"""Translate the resource graph into the resources of Terraform's aws provider."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from kubewright.clouds.aws.blueprint import Blueprint
 from kubewright.clouds.aws.model.access import owner_name
+from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.clouds.aws.model.firewall import group_of
 from kubewright.codegen.labels import plain_label
 from kubewright.codegen.module import Address, Block, Code, Module
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Ref
-from kubewright.spec.group import Role
+from kubewright.spec.model.roles import Role
 
 PROVIDER = ("hashicorp/aws", "~> 6.46.0")
 
@@ -80,16 +80,16 @@ _ATTRIBUTES = {"DNSName": "dns_name", "CanonicalHostedZoneId": "zone_id", "Queue
 _ROLE_WORDS = {Role.CONTROL_PLANE: "master", Role.NODE: "node", Role.BASTION: "bastion"}
 
 
-def module(plan: Blueprint, resources: Sequence[Resource]) -> Module:
-    outputs = _arguments(_outputs(plan, resources), {}, convert=False)
-    return Module({"aws": PROVIDER}, blocks(resources), outputs, provider_settings(plan))
+def module(context: ModelContext, resources: Sequence[Resource]) -> Module:
+    outputs = _arguments(_outputs(context, resources), {}, convert=False)
+    return Module({"aws": PROVIDER}, blocks(resources), outputs, provider_settings(context))
 
 
-def drain_check(plan: Blueprint, instances: Sequence[str]) -> Block:
+def drain_check(context: ModelContext, instances: Sequence[str]) -> Block:
     """Return a data source that fails the plan while any of these instances runs."""
     message = (
         "This would terminate instances that have not been drained. First run: "
-        f"kubewright rolling-update cluster {plan.name} --yes"
+        f"kubewright rolling-update cluster {context.name} --yes"
     )
     condition = {"condition": Code("length(self.ids) == 0"), "error_message": message}
     body = {
@@ -115,12 +115,12 @@ def address(kind: str, name: str) -> Address:
     return Address(_TYPES[kind][0], name)
 
 
-def provider_settings(plan: Blueprint) -> dict[str, dict[str, Any]]:
-    return {"aws": {"region": plan.region, "allowed_account_ids": [plan.pins["account"]]}}
+def provider_settings(context: ModelContext) -> dict[str, dict[str, Any]]:
+    return {"aws": {"region": context.region, "allowed_account_ids": [context.aws_status.account]}}
 
 
 def arguments(value: Any) -> Any:
-    """With keys in snake case, and addresses for references."""
+    """Return the value with its keys in snake case, and Terraform addresses for its references."""
     return _arguments(value, {})
 
 
@@ -196,28 +196,36 @@ def after(everything: Sequence[Resource], *kinds: str) -> dict[str, list[Address
     return {"depends_on": found} if found else {}
 
 
-def _outputs(plan: Blueprint, resources: Sequence[Resource]) -> dict[str, Any]:
-    spec, have = plan.spec, {(each.kind, each.name) for each in resources}
-    found: dict[str, Any] = {"cluster_name": plan.name, "region": plan.region, "vpc_id": plan.vpc}
-    found["vpc_cidr_block"] = plan.pins.get("vpcRange") or Ref("Vpc", plan.name, "cidr_block")
+def _outputs(context: ModelContext, resources: Sequence[Resource]) -> dict[str, Any]:
+    spec, have = context.spec, {(each.kind, each.name) for each in resources}
+    found: dict[str, Any] = {
+        "cluster_name": context.name,
+        "region": context.region,
+        "vpc_id": context.vpc,
+    }
+    found["vpc_cidr_block"] = context.aws_status.existing_vpc_cidr or Ref(
+        "Vpc", context.name, "cidr_block"
+    )
     for role, word in _ROLE_WORDS.items():
-        if not (groups := plan.groups(role)):
+        if not (groups := context.groups(role)):
             continue
         further = sorted({each for g in groups.values() for each in g.additional_security_groups})
-        found[f"{word}_security_group_ids"] = [group_of(plan, role), *further]
+        found[f"{word}_security_group_ids"] = [group_of(context, role), *further]
         found[f"{word}_autoscaling_group_ids"] = [
-            Ref("AutoscalingGroup", plan.names.group(name, role), "id") for name in groups
+            Ref("AutoscalingGroup", context.names.group(name, role), "id") for name in groups
         ]
-        if ("Role", name := plan.names.role(role)) in have:
+        if ("Role", name := context.names.role(role)) in have:
             found |= {f"{word}s_role_{key}": Ref("Role", name, key) for key in ("arn", "name")}
-    used = {s.name: s for group in plan.groups(Role.NODE).values() for s in spec.subnets_of(group)}
-    found["node_subnet_ids"] = [plan.subnet(used[name]) for name in sorted(used)]
+    used = {
+        s.name: s for group in context.groups(Role.NODE).values() for s in spec.subnets_of(group)
+    }
+    found["node_subnet_ids"] = [context.subnet(used[name]) for name in sorted(used)]
     for subnet in sorted(spec.subnets, key=lambda each: each.name):
         name = plain_label(f"subnet_{subnet.name}_id")
         while name in found:
             name = re.sub("_id$", "__id", name)
-        found[name] = plan.subnet(subnet)
+        found[name] = context.subnet(subnet)
     for table in (name for kind, name in have if kind == "RouteTable"):
-        short = table.removesuffix(plan.name).rstrip(".") or "public"
+        short = table.removesuffix(context.name).rstrip(".") or "public"
         found[f"route_table_{short}_id"] = Ref("RouteTable", table)
     return found

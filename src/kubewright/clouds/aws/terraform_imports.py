@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kubewright.clouds.aws.api import Raw
-from kubewright.clouds.aws.drivers.base import AwsDriver, Estate, each_of
+from kubewright.clouds.aws.drivers.base import AwsDeletingDriver, ResourceCache, each_of
 from kubewright.clouds.aws.terraform import address
 from kubewright.codegen.module import Address
 
@@ -22,20 +22,20 @@ _FORMS = {
 _PEERS = ("CidrBlocks", "Ipv6CidrBlocks", "PrefixListIds")
 
 
-def import_ids(estate: Estate) -> dict[Address, str]:
+def import_ids(cache: ResourceCache) -> dict[Address, str]:
     # An import does not read an S3 object's content, and creating one only writes it again.
-    drivers = [each for each in estate.drivers.values() if each.kind != "File"]
+    drivers = [each for each in cache.drivers.values() if each.kind != "File"]
     return {
         address(driver.kind, name): _import_id(driver, raw)
         for driver, found in zip(drivers, each_of(lambda each: each.found, drivers), strict=True)
         for name, raw in found.items()
-        if name in driver.wanted
+        if name in driver.desired
     }
 
 
-def _import_id(driver: AwsDriver, raw: Raw) -> str:
+def _import_id(driver: AwsDeletingDriver, raw: Raw) -> str:
     if driver.kind == "SecurityGroupRule":
-        return _rule_id(driver.estate.resolve(raw))
+        return _rule_id(driver.cache.resolve(raw))
     if driver.kind in ("DnsOwner", "DnsRecord"):
         raw = raw | {"Name": raw["Name"].rstrip(".")}
     return _FORMS[driver.kind].format(**raw) if driver.kind in _FORMS else str(raw[driver.key])

@@ -1,4 +1,4 @@
-"""Refuse the AMIs on which a node is known not to start, by the names that their makers use."""
+"""Refuse the AMIs on which a node is known not to start, by the names that their vendors use."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from kubewright.clouds.aws.blueprint import Blueprint
+from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.errors import Problem
-from kubewright.node.config import ETC, MachineConfig
-from kubewright.spec.group import Role
+from kubewright.node.config.machine import ETC, MachineConfig
+from kubewright.spec.model.roles import Role
 from kubewright.spec.versions import minor
 
 _UBUNTU = r"ubuntu[-\w]*/images[-\w]*/[-\w]+/ubuntu-"
@@ -21,7 +21,7 @@ _REASONS = {
         "has neither apt nor dnf"
     ),
     rf"{_UBUNTU}(trusty|xenial)-|debian-(jessie|stretch|10)-|k8s-1\.\d+-debian-": (
-        "is past its end of life, and too old for the node's programs"
+        "is past its end of life, and too old for the node's binaries"
     ),
 }
 _CGROUP_V1 = rf"{_UBUNTU}(bionic|focal)-|RHEL-8|Rocky-8|AlmaLinux OS 8"
@@ -32,13 +32,13 @@ _FIX = (
 )
 
 
-def problems(plan: Blueprint, configs: Mapping[str, MachineConfig]) -> Iterator[Problem]:
-    for name, group in plan.manifest.groups.items():
-        image = plan.pins[f"imageName/{plan.image(group)}"].partition("/")[2]
+def problems(context: ModelContext, configs: Mapping[str, MachineConfig]) -> Iterator[Problem]:
+    for name, group in context.manifest.groups.items():
+        image = context.aws_status.ami_names[context.image(group)].partition("/")[2]
         # A bastion runs no agent.
         if group.role is not Role.BASTION and (reason := _reason(image, configs[name])):
             message = f"the AMI {image} {reason}, so a node cannot start on it"
-            yield plan.manifest.problem(message, _FIX, path=("spec", "image"), group=name)
+            yield context.manifest.problem(message, _FIX, path=("spec", "image"), group=name)
 
 
 def _reason(image: str, config: MachineConfig) -> str | None:

@@ -1,4 +1,4 @@
-"""Calls to EKS about one cluster, and the operations that they start."""
+"""Call EKS about one cluster, and follow the operations that the calls start."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ _AGAIN = "Correct the cause, and run the command again."
 
 
 def done() -> None:
-    """The operation of a write that takes effect at once."""
+    """Poll a write that takes effect at once, and so has nothing to wait for."""
 
 
 def status(raw: Raw) -> Status:
-    """Of a cluster, a node group or an add-on."""
+    """Return the status of a cluster, a node group or an add-on."""
     state = raw["status"]
     if "FAILED" not in state and state != "DEGRADED":
         return Status(busy=f"it is {state}" if state in _PASSING else "")
@@ -53,38 +53,42 @@ class Api:
             raise
 
     def within(self, operation: str, /, **parameters: Any) -> Raw:
-        """A call about something in the cluster."""
+        """Call an operation on something within the cluster."""
         return self.call(operation, clusterName=self.name, **parameters)
 
     def start(self, operation: str, /, **parameters: Any) -> Raw:
-        """The token is kept while a lost answer is asked for again, and no longer.
+        """Start an operation, with an idempotency token that lasts only while a lost answer is
+        retried.
 
-        One that outlived a failed operation would get that one's answer, and start nothing.
+        A token that outlived a failed operation would get that one's answer, and start nothing.
         """
         own = "name" if "cluster" in operation else "clusterName"
         token = str(uuid.uuid4())
         return self.call(operation, clientRequestToken=token, **{own: self.name}, **parameters)
 
     def listed(self, operation: str, key: str, /, **parameters: Any) -> list[Any]:
-        given = {"clusterName": self.name, "harmless": GONE, **parameters}
+        given = {"clusterName": self.name, "ignore": GONE, **parameters}
         return self.aws.pages("eks", operation, key, **given)
 
     def cluster(self) -> Raw | None:
-        return self.call("describe_cluster", name=self.name, harmless=GONE).get("cluster")
+        return self.call("describe_cluster", name=self.name, ignore=GONE).get("cluster")
 
     def group(self, name: str) -> Raw | None:
-        return self.within("describe_nodegroup", nodegroupName=name, harmless=GONE).get("nodegroup")
+        return self.within("describe_nodegroup", nodegroupName=name, ignore=GONE).get("nodegroup")
 
     def group_names(self) -> list[str]:
         return self.listed("list_nodegroups", "nodegroups")
 
     def update(self, operation: str, subject: str, /, **parameters: Any) -> Operation:
-        """Only the update tells of a failure: its subject ends up ACTIVE either way."""
+        """Start an update, and follow it.
+
+        Only the update reports a failure: its subject ends up ACTIVE.
+        """
         made = self.start(operation, **parameters)["update"]
         at = {key: parameters.get(key) for key in ("nodegroupName", "addonName")}
-        at |= {"name": self.name, "updateId": made["id"], "harmless": GONE}
+        at |= {"name": self.name, "updateId": made["id"], "ignore": GONE}
 
-        def obstacle(raw: Raw) -> str | None:
+        def pending_reason(raw: Raw) -> str | None:
             if raw["status"] in ("Failed", "Cancelled"):
                 errors = [f"{e.get('errorCode')}: {e.get('errorMessage')}" for e in raw["errors"]]
                 words = "; ".join(errors) or raw["status"]
@@ -95,19 +99,21 @@ class Api:
             found = self.call("describe_update", **at).get("update")
             return {"errors": [], **found} if found else None
 
-        return self._watch(read, f"the update of {subject}", obstacle)
+        return self._watch(read, f"the update of {subject}", pending_reason)
 
     def until_made(self, read: Callable[[], Raw | None], subject: str) -> Operation:
-        return self._watch(read, subject, lambda raw: _obstacle(raw, subject, "FAILED"))
+        return self._watch(read, subject, lambda raw: _pending_reason(raw, subject, "FAILED"))
 
     def until_gone(self, read: Callable[[], Raw | None], subject: str) -> Operation:
-        def obstacle() -> str | None:
-            return _obstacle(raw, subject, "DELETE_FAILED") if (raw := read()) else None
+        def pending_reason() -> str | None:
+            return _pending_reason(raw, subject, "DELETE_FAILED") if (raw := read()) else None
 
-        return obstacle
+        return pending_reason
 
     def credential(self) -> Credential:
-        """A signed question to STS about who we are, which the cluster asks in our stead."""
+        """Return a token: a presigned STS GetCallerIdentity request, which the cluster sends for
+        us.
+        """
 
         def name_the_cluster(request: Any, **others: Any) -> None:
             request.headers["x-k8s-aws-id"] = self.name
@@ -127,17 +133,17 @@ class Api:
     ) -> Operation:
         started = self.aws.clock.monotonic()
 
-        def obstacle() -> str | None:
+        def pending_reason() -> str | None:
             if raw := read():
                 return judge(raw)
             if self.aws.clock.monotonic() - started < self._lag:
                 return "it is not listed yet"
             raise KubewrightError(f"EKS no longer has {subject}.", fix="Run the command again.")
 
-        return obstacle
+        return pending_reason
 
 
-def _obstacle(raw: Raw, subject: str, failed: str) -> str | None:
+def _pending_reason(raw: Raw, subject: str, failed: str) -> str | None:
     found = status(raw)
     if raw["status"].endswith(failed):
         raise KubewrightError(f"On EKS, {subject} has failed: {found.failure}", fix=_AGAIN)

@@ -1,4 +1,4 @@
-"""What EKS would refuse."""
+"""Find what EKS would refuse."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from ipaddress import IPv4Network
 
 from kubewright.clouds.aws import preflight
 from kubewright.clouds.aws.api import Raw, where
-from kubewright.clouds.aws.blueprint import region
-from kubewright.clouds.aws.drivers.base import Estate
+from kubewright.clouds.aws.drivers.base import ResourceCache
+from kubewright.clouds.aws.model.context import region
+from kubewright.clouds.eks.infrastructure import PUBLIC_ADDRESSES
 from kubewright.clouds.eks.parts import has_entries
-from kubewright.clouds.eks.surroundings import PUBLIC_ADDRESSES
 from kubewright.clouds.managed.faults import Fault, as_problems
 from kubewright.errors import FieldPath, Problem
 from kubewright.graph.plan import Action, Change
-from kubewright.spec.checks.draft import repeats
-from kubewright.spec.cluster import ClusterSpec
-from kubewright.spec.group import InstanceGroupSpec
-from kubewright.spec.labels import parse_taint
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.labels import parse_taint
+from kubewright.spec.validation.checks.draft import repeats
 
 _PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
 _LONGEST_KEY = 63
@@ -29,17 +29,17 @@ _Faults = Iterator[Fault]
 
 
 def problems(manifest: Manifest) -> Iterator[Problem]:
-    """These ask AWS nothing."""
+    """Yield the problems that show without calling AWS."""
     spec = manifest.cluster
     own = (*_network(manifest), *_parts(spec))
     yield from as_problems(manifest, own, lambda group: _group(spec, group))
 
 
-def obstacles(estate: Estate, changes: Sequence[Change], cluster: Raw | None) -> list[Problem]:
-    """`cluster` is ours, if it exists."""
-    found = [*preflight.obstacles(estate, changes), *preflight.placement(estate, changes)]
-    faults = [*_subnets(estate), *(_in_use(estate, changes, cluster) if cluster else ())]
-    manifest = estate.plan.manifest
+def blockers(cache: ResourceCache, changes: Sequence[Change], cluster: Raw | None) -> list[Problem]:
+    """Yield what would block the changes. `cluster` describes ours, if it exists."""
+    found = [*preflight.blockers(cache, changes), *preflight.placement(cache, changes)]
+    faults = [*_subnets(cache), *(_in_use(cache, changes, cluster) if cluster else ())]
+    manifest = cache.context.manifest
     found += [manifest.problem(text, fix, path=("spec", *path)) for path, text, fix in faults]
     return list(dict.fromkeys(found))
 
@@ -47,14 +47,14 @@ def obstacles(estate: Estate, changes: Sequence[Change], cluster: Raw | None) ->
 def _network(manifest: Manifest) -> _Faults:
     spec = manifest.cluster
     zones = [each.zone for each in spec.subnets]
-    # The zone of a lent subnet may be unknown yet.
+    # The zone of an existing subnet may be unknown yet.
     if len(set(filter(None, zones))) + zones.count(None) < 2:
         yield ("subnets",), *_TWO_ZONES
     if spec.region and any(zones) and spec.region != region(manifest):
         yield ("region",), f"is not {region(manifest)}, where the subnets are", "Correct it."
     for index, source in enumerate(spec.kubernetes_api_access):
         if "." not in source or ":" in source:
-            fix = "Use an IPv4 range, like 192.0.2.0/24."
+            fix = "Use an IPv4 CIDR, like 192.0.2.0/24."
             yield ("kubernetesApiAccess", index), f"EKS cannot let in {source}", fix
     if spec.private_endpoint and spec.kubernetes_api_access:
         message = "is for the public endpoint, which privateEndpoint turns off"
@@ -98,28 +98,32 @@ def _group(spec: ClusterSpec, group: InstanceGroupSpec) -> _Faults:
             yield ("taints", index), "has too long a key", f"Use up to {_LONGEST_KEY} characters."
 
 
-def _subnets(estate: Estate) -> _Faults:
-    spec, groups = estate.plan.spec, estate.plan.manifest.groups.values()
+def _subnets(cache: ResourceCache) -> _Faults:
+    spec, groups = cache.context.spec, cache.context.manifest.groups.values()
     if len({each.zone for each in spec.subnets}) < 2:
         yield ("subnets",), *_TWO_ZONES
     used = [each for group in groups for each in spec.subnets_of(group) if each.is_public]
-    lent = {each.id: index for index, each in enumerate(spec.subnets) if each.id and each in used}
-    filters = where(subnet_id=list(lent))
-    there = estate.aws.pages("ec2", "describe_subnets", "Subnets", Filters=filters) if lent else ()
+    existing = {
+        each.id: index for index, each in enumerate(spec.subnets) if each.id and each in used
+    }
+    filters = where(subnet_id=list(existing))
+    there = (
+        cache.aws.pages("ec2", "describe_subnets", "Subnets", Filters=filters) if existing else ()
+    )
     for raw in (each for each in there if not each.get(PUBLIC_ADDRESSES)):
         message = "gives no public addresses, so nodes in it could not reach the cluster"
         fix = f"Turn on its {PUBLIC_ADDRESSES} or, if it has a NAT gateway, set type: Private."
-        yield ("subnets", lent[raw["SubnetId"]]), message, fix
+        yield ("subnets", existing[raw["SubnetId"]]), message, fix
 
 
-def _in_use(estate: Estate, changes: Sequence[Change], cluster: Raw) -> _Faults:
-    own, home = estate.drivers["Subnet"].found, cluster["resourcesVpcConfig"]["subnetIds"]
+def _in_use(cache: ResourceCache, changes: Sequence[Change], cluster: Raw) -> _Faults:
+    own, home = cache.drivers["Subnet"].found, cluster["resourcesVpcConfig"]["subnetIds"]
     for change in changes:
         doomed = (change.kind, change.action) == ("Subnet", Action.DELETE)
         if doomed and own[change.name]["SubnetId"] in home:
-            name = change.name.removesuffix(estate.plan.names.of(""))
+            name = change.name.removesuffix(cache.context.names.of(""))
             yield ("subnets",), f"cannot lose {name}, which the control plane is in", "Put it back."
-    if estate.plan.spec.eks.access_entries and not has_entries(cluster):
+    if cache.context.spec.eks.access_entries and not has_entries(cluster):
         fix = (
             f"Allow them, which cannot be undone:\n  aws eks update-cluster-config --name "
             f"{cluster['name']} --access-config authenticationMode=API_AND_CONFIG_MAP"

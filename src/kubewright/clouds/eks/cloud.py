@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,23 +11,26 @@ from typing import Any
 
 from kubewright.clock import Clock
 from kubewright.clouds.aws.api import Aws, Raw
-from kubewright.clouds.aws.blueprint import Blueprint, region
+from kubewright.clouds.aws.api_models import connect
 from kubewright.clouds.aws.drivers.base import AwsDriver
-from kubewright.clouds.aws.pins import Resolver
+from kubewright.clouds.aws.lookups import Resolver
+from kubewright.clouds.aws.model.context import ModelContext, region
 from kubewright.clouds.aws.preflight import check_account
+from kubewright.clouds.cloud import Teardown
 from kubewright.clouds.eks import (
     checks,
-    forms,
+    convert,
+    infrastructure,
     parts,
     shrinking,
     successor,
-    surroundings,
     terraform,
 )
 from kubewright.clouds.eks.api import GONE, Api, done, status
-from kubewright.clouds.eks.forms import ACCESS, ADD_ONS, NODE_ROLE
-from kubewright.clouds.eks.surroundings import CLUSTER, HOME, NODES, PUBLIC_ADDRESSES, role_arn
-from kubewright.clouds.managed.cloud import CLOUD_ID, ManagedCloud
+from kubewright.clouds.eks.convert import ACCESS, ADD_ONS, NODE_ROLE
+from kubewright.clouds.eks.infrastructure import CLUSTER, NODES, PUBLIC_ADDRESSES, role_arn
+from kubewright.clouds.eks.status import EksStatus
+from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.faults import Fault
 from kubewright.clouds.managed.model import (
     Connection,
@@ -39,9 +41,9 @@ from kubewright.clouds.managed.model import (
     Settings,
 )
 from kubewright.clouds.managed.names import Naming, Rule
-from kubewright.clouds.managed.settings import at, of_group, wanted
+from kubewright.clouds.managed.settings import at, desired, of_group
+from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.clouds.managed.steps import PROTECTION
-from kubewright.clouds.protocol import TERRAFORM, Pins, Teardown
 from kubewright.codegen.module import Address, Module
 from kubewright.errors import InvalidInput, KubewrightError, Problem, TemporaryError
 from kubewright.graph.plan import Change
@@ -49,6 +51,7 @@ from kubewright.graph.resources import Graph
 from kubewright.pki.kubeconfig import Credential
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.versions import minor
+from kubewright.store.status import ClusterStatus
 
 _NAME = r"[0-9A-Za-z][-_0-9A-Za-z]*"
 _WORDS = "letters, digits, dashes and underscores"
@@ -59,117 +62,130 @@ _NO_SUCH_CALL = "Unable to determine service/operation name"
 
 
 class EksCloud(ManagedCloud):
-    title = "EKS"
     naming = Naming(Rule(_NAME, 100, _WORDS), Rule(_NAME, 63, _WORDS))
-    cluster_settings, pool_settings = forms.CLUSTER, forms.POOL
+    cluster_settings, pool_settings = convert.CLUSTER, convert.POOL
     pool_label, pools_go_first = "eks.amazonaws.com/nodegroup", True
-    removes_named_nodes = stillborn_pools_have_nodes = True
+    failed_pools_have_nodes = True
 
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
         return [*super().problems(manifest), *checks.problems(manifest)]
 
     @classmethod
-    def pin(cls, manifest: Manifest, present: Pins, store_url: str) -> dict[str, str]:
-        spec, aws = manifest.cluster, Aws(region(manifest), Clock())
-        found = Resolver(aws, manifest, super().pin(manifest, present, store_url))
+    def resolve_status(
+        cls, manifest: Manifest, status: ClusterStatus, store_url: str
+    ) -> ClusterStatus:
+        spec, aws = manifest.cluster, connect(region(manifest), Clock())
+        found = Resolver(aws, manifest, super().resolve_status(manifest, status, store_url))
         found.account()
         found.architectures()
         found.network()
         found.tag_keys()
-        found.remember(ADD_ONS, (each.name for each in spec.eks.add_ons))
-        found.remember(ACCESS, (each.principal_arn for each in spec.eks.access_entries))
-        found.remember("workloadIdentity", ["true"] * spec.workload_identity)
-        found.remember(PROTECTION, ["true"] if spec.deletion_protection else [])
-        plan = Blueprint(manifest, "", found.result(), store_url)
-        found.remember(NODE_ROLE, [role_arn(plan, NODES)])
-        first = {each.name for each in spec.eks.add_ons}
-        if present.get("endpoint") or present.get(TERRAFORM):
-            first &= set(json.loads(present.get(parts.FIRST_ADD_ONS, "[]")))
-        lists = {HOME: surroundings.home(plan), parts.FIRST_ADD_ONS: sorted(first)}
-        return found.result() | {name: json.dumps(value) for name, value in lists.items()}
+        context, before = (
+            ModelContext(manifest, "", found.result(), store_url),
+            EksStatus.of(status),
+        )
+        add_ons = {each.name for each in spec.eks.add_ons}
+        principals = {each.principal_arn for each in spec.eks.access_entries}
+        exists = status.endpoint or status.terraform
+        return EksStatus(
+            control_plane_subnets=tuple(infrastructure.control_plane_subnets(context)),
+            initial_add_ons=tuple(
+                sorted(add_ons.intersection(before.initial_add_ons) if exists else add_ons)
+            ),
+            add_ons=tuple(sorted(add_ons.union(before.add_ons))),
+            access_principals=tuple(sorted(principals.union(before.access_principals))),
+            node_roles=tuple(sorted({*before.node_roles, role_arn(context, NODES)})),
+            had_workload_identity=before.had_workload_identity or spec.workload_identity,
+            had_deletion_protection=before.had_deletion_protection or spec.deletion_protection,
+        ).merged_into(context.status)
 
     @cached_property
-    def wanted(self) -> Settings:
+    def desired(self) -> Settings:
         # Protection that the spec never asked for is somebody else's, and stays.
-        unset = {PROTECTION: False} if json.loads(self.pins.get(PROTECTION, "[]")) else {}
+        unset = {PROTECTION: False} if EksStatus.of(self.status).had_deletion_protection else {}
         return (
             unset
-            | wanted(self.manifest.cluster, self.cluster_settings)
+            | desired(self.manifest.cluster, self.cluster_settings)
             | {
-                "eks.clusterRoleARN": role_arn(self._plan, CLUSTER),
-                ADD_ONS: self._add_ons.wanted,
-                ACCESS: self._entries.wanted,
+                "eks.clusterRoleARN": role_arn(self._context, CLUSTER),
+                ADD_ONS: self._add_ons.desired,
+                ACCESS: self._entries.desired,
             }
         )
 
     @cached_property
-    def wanted_pools(self) -> list[Pool]:
+    def desired_pools(self) -> list[Pool]:
         spec, pools = self.manifest.cluster, []
         for name, group in self.manifest.groups.items():
             inherited = {
                 "subnets": sorted(each.name for each in spec.subnets_of(group)),
                 "cloudLabels": spec.cloud_labels | group.cloud_labels,
-                NODE_ROLE: role_arn(self._plan, NODES),
+                NODE_ROLE: role_arn(self._context, NODES),
             }
-            pools.append(Pool(name, name, of_group(group, forms.POOL) | inherited, group.minimum))
+            pools.append(Pool(name, name, of_group(group, convert.POOL) | inherited, group.minimum))
         return pools
 
     def canonical(self, path: str, value: Any) -> Any:
         if path == "subnets":
-            # A lent subnet is the same under any name.
+            # An existing subnet is the same under any name.
             ids = {each.name: each.id for each in self.manifest.cluster.subnets}
             value = [ids.get(name) or name for name in value]
         return super().canonical(path, value)
 
     def prepare(self) -> None:
-        check_account(self._aws, self._plan)
+        check_account(self._aws, self._context)
 
     def graph(self) -> Graph:
-        drivers = surroundings.estate(self._aws, self._plan).drivers
-        return Graph(list(drivers.values()), surroundings.resources(self._plan))
+        drivers = infrastructure.cache(self._aws, self._context).drivers
+        return Graph(list(drivers.values()), infrastructure.resources(self._context))
 
     def check(self, graph: Graph, changes: Sequence[Change]) -> None:
         self.prepare()
         driver = graph.drivers[0]
         assert isinstance(driver, AwsDriver)
-        if found := checks.obstacles(driver.estate, changes, self._api.cluster()):
+        if found := checks.blockers(driver.cache, changes, self._api.cluster()):
             raise InvalidInput(found)
 
     def teardown(self, retained: Collection[str]) -> Teardown:
         self.prepare()
-        raw, known = self._api.cluster(), self.pins.get(CLOUD_ID)
-        ours = raw is None or forms.cluster_id(raw) == known or self._is_tagged(raw)
-        return surroundings.teardown(self._aws, self._plan, namesake=not ours)
+        raw, known = self._api.cluster(), self.managed_status.cloud_id
+        ours = raw is None or convert.cluster_id(raw) == known or self._is_tagged(raw)
+        return infrastructure.teardown(self._aws, self._context, name_conflict=not ours)
 
     def find(self, known_id: str) -> LiveCluster | None:
         if (raw := self._api.cluster()) is None:
             return None
-        found, state = forms.cluster_settings(raw), status(raw)
+        found, state = convert.cluster_settings(raw), status(raw)
         if raw["status"] in ("ACTIVE", "UPDATING"):
             found[ADD_ONS], busy = self._add_ons.read()
             found |= {ACCESS: self._entries.read(raw), "workloadIdentity": self._identity.read(raw)}
             state = replace(state, busy=state.busy or busy)
-        return LiveCluster(forms.cluster_id(raw), raw["version"], found, state, raw)
+        return LiveCluster(convert.cluster_id(raw), raw["version"], found, state, raw)
 
-    def carries_our_id(self, live: LiveCluster, pins: Pins) -> bool:
+    def carries_our_id(self, live: LiveCluster, status: ManagedStatus) -> bool:
         return self._is_tagged(live.raw)
 
     def pools(self, live: LiveCluster) -> list[LivePool]:
         groups = [raw for raw in map(self._api.group, self._api.group_names()) if raw]
-        names = surroundings.subnet_names(self._aws, self._plan) if groups and self.pins else {}
+        is_stored = not self.is_being_imported
+        names = (
+            infrastructure.subnet_names(self._aws, self._context) if groups and is_stored else {}
+        )
         found = []
         for raw in groups:
-            settings, size = forms.pool_settings(raw, names), raw["scalingConfig"]["desiredSize"]
-            if self.pins:
+            settings, size = convert.pool_settings(raw, names), raw["scalingConfig"]["desiredSize"]
+            if is_stored:
                 # An imported pool may have a role of its own, which it keeps.
-                named = raw["nodeRole"] in json.loads(self.pins[NODE_ROLE])
-                settings[NODE_ROLE] = raw["nodeRole"] if named else role_arn(self._plan, NODES)
+                named = raw["nodeRole"] in EksStatus.of(self.status).node_roles
+                settings[NODE_ROLE] = raw["nodeRole"] if named else role_arn(self._context, NODES)
             else:
                 settings["cloudLabels"] = _importable(raw, live.raw, groups)
             name, version = raw["nodegroupName"], raw.get("version", live.version)
-            stillborn = raw["status"] == "CREATE_FAILED"
-            found.append(LivePool(name, version, size, settings, status(raw), stillborn, raw=raw))
+            creation_failed = raw["status"] == "CREATE_FAILED"
+            found.append(
+                LivePool(name, version, size, settings, status(raw), creation_failed, raw=raw)
+            )
         return found
 
     def adopted(self, live: LiveCluster) -> Settings:
@@ -197,26 +213,26 @@ class EksCloud(ManagedCloud):
         return {each for each in found if live is None or minor(each) == minor(live.version) + 1}
 
     def create(
-        self, wanted: Settings, version: str | None, pools: Sequence[Pool]
+        self, desired: Settings, version: str | None, pools: Sequence[Pool]
     ) -> tuple[str, Operation]:
-        subnets = self._subnet_ids(json.loads(self.pins[HOME]))
-        body = forms.cluster_body(wanted, version, subnets, parts.own_tags(self._plan))
-        passing = () if self.manifest.cluster.eks.cluster_role_arn else _NEW_ROLE
-        made = self._api.start("create_cluster", passing=passing, **body)["cluster"]
-        return forms.cluster_id(made), self._api.until_made(self._api.cluster, "the cluster")
+        subnets = self._subnet_ids(EksStatus.of(self.status).control_plane_subnets)
+        body = convert.cluster_body(desired, version, subnets, parts.own_tags(self._context))
+        retry_on = () if self.manifest.cluster.eks.cluster_role_arn else _NEW_ROLE
+        made = self._api.start("create_cluster", retry_on=retry_on, **body)["cluster"]
+        return convert.cluster_id(made), self._api.until_made(self._api.cluster, "the cluster")
 
     def change(self, live: LiveCluster, changes: Settings) -> Operation:
-        """EKS takes one kind of change at a time."""
+        """Start one of the changes, since EKS takes one kind at a time."""
         _check_alive(live)
         update = partial(self._api.update, "update_cluster_config", "the cluster")
-        match next(path for path in forms.CLUSTER if path in changes):
+        match next(path for path in convert.CLUSTER if path in changes):
             case "deletionProtection" as path:
                 return update(deletionProtection=changes[path])
             case "cloudLabels":
                 return self._retag(live.raw["arn"], live.settings, changes)
             case "privateEndpoint" | "kubernetesApiAccess":
                 private = at(live.raw, "resourcesVpcConfig.endpointPrivateAccess")
-                return update(resourcesVpcConfig=forms.endpoints(self.wanted, bool(private)))
+                return update(resourcesVpcConfig=convert.endpoints(self.desired, bool(private)))
             case "eks.supportType" as path:
                 return update(upgradePolicy={"supportType": changes[path]})
             case "workloadIdentity":
@@ -230,7 +246,10 @@ class EksCloud(ManagedCloud):
         return self._api.update("update_cluster_version", "the cluster", version=version)
 
     def deletion_blockers(self, live: LiveCluster) -> Iterator[tuple[str, str]]:
-        """Protection that the last apply asked for is none: the stored spec has lifted it."""
+        """Name what blocks a deletion.
+
+        Protection that the stored spec has lifted does not count.
+        """
         if live.settings[PROTECTION] and not self.manifest.cluster.deletion_protection:
             command = f"aws eks update-cluster-config --name {self.manifest.name}"
             fix = f"Turn it off with `{command} --no-deletion-protection`."
@@ -238,25 +257,25 @@ class EksCloud(ManagedCloud):
         if profiles := self._api.listed("list_fargate_profiles", "fargateProfileNames"):
             fix = "Delete the profiles with `aws eks delete-fargate-profile`."
             yield f"it has Fargate profiles: {', '.join(profiles)}", fix
-        harmless = (*GONE, _NO_SUCH_CALL)
-        if listed := self._api.listed("list_capabilities", "capabilities", harmless=harmless):
+        ignore = (*GONE, _NO_SUCH_CALL)
+        if listed := self._api.listed("list_capabilities", "capabilities", ignore=ignore):
             names = ", ".join(each["capabilityName"] for each in listed)
             yield f"it has capabilities: {names}", "Delete them with `aws eks delete-capability`."
 
     def confirm_deletion(self) -> None:
         """Ask for it. With a node group left, EKS answers "in use" unless it has another reason."""
-        harmless = (*GONE, "ResourceInUseException")
-        self._api.call("delete_cluster", name=self.manifest.name, harmless=harmless)
+        ignore = (*GONE, "ResourceInUseException")
+        self._api.call("delete_cluster", name=self.manifest.name, ignore=ignore)
 
     def delete(self, live: LiveCluster) -> Operation:
-        self._api.call("delete_cluster", name=self.manifest.name, harmless=GONE)
+        self._api.call("delete_cluster", name=self.manifest.name, ignore=GONE)
         return self._api.until_gone(self._api.cluster, "the cluster")
 
     def create_pool(self, live: LiveCluster, pool: Pool) -> Operation:
         _check_alive(live)
         subnets = self._subnet_ids(pool.settings["subnets"])
-        architecture = surroundings.architecture(self._plan, pool.group)
-        body = forms.pool_body(pool.settings, pool.size, architecture, subnets)
+        architecture = infrastructure.architecture(self._context, pool.group)
+        body = convert.pool_body(pool.settings, pool.size, architecture, subnets)
         if pool.replaces:
             body = successor.body(self._aws, pool.replaces, pool.settings, body)
         self._api.start("create_nodegroup", nodegroupName=pool.name, **body)
@@ -265,7 +284,7 @@ class EksCloud(ManagedCloud):
     def change_pool(self, live: LiveCluster, pool: LivePool, changes: Settings) -> Operation:
         if "cloudLabels" in changes:
             return self._retag(pool.raw["nodegroupArn"], pool.settings, changes)
-        body = forms.pool_update(pool.settings, changes) | {"nodegroupName": pool.name}
+        body = convert.pool_update(pool.settings, changes) | {"nodegroupName": pool.name}
         return self._api.update("update_nodegroup_config", f"the pool {pool.name}", **body)
 
     def shrink_pool(
@@ -283,61 +302,64 @@ class EksCloud(ManagedCloud):
         return self._api.update("update_nodegroup_version", f"the pool {pool.name}", **body)
 
     def delete_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
-        self._api.within("delete_nodegroup", nodegroupName=pool.name, harmless=GONE)
+        self._api.within("delete_nodegroup", nodegroupName=pool.name, ignore=GONE)
         return self._api.until_gone(partial(self._api.group, pool.name), f"the pool {pool.name}")
 
     def connection(self, live: LiveCluster) -> Connection:
         _check_alive(live)
-        if not (authority := at(live.raw, "certificateAuthority.data")):
+        if not (ca := at(live.raw, "certificateAuthority.data")):
             raise TemporaryError("EKS has yet to give the cluster an address")
-        return Connection(live.raw["endpoint"], base64.b64decode(authority).decode())
+        return Connection(live.raw["endpoint"], base64.b64decode(ca).decode())
 
     def credential(self, known_id: str) -> Credential:
         return self._api.credential()
 
     def module(self) -> Module:
-        return terraform.module(self, self._plan)
+        return terraform.module(self, self._context)
 
     def find_import_ids(
         self, live: LiveCluster, pools: Mapping[str, LivePool]
     ) -> dict[Address, str]:
-        return terraform.import_ids(surroundings.estate(self._aws, self._plan), live, pools)
+        return terraform.import_ids(infrastructure.cache(self._aws, self._context), live, pools)
 
     def _is_tagged(self, raw: Raw) -> bool:
         tags: dict[str, str] = raw.get("tags", {})
-        return parts.own_tags(self._plan).items() <= tags.items()
+        return parts.own_tags(self._context).items() <= tags.items()
 
     @cached_property
     def _aws(self) -> Aws:
-        """A cluster that is being imported has a region, but no subnets and no pins."""
-        return Aws(self.manifest.cluster.region or region(self.manifest), self.clock)
+        """The client for the cluster's region.
+
+        A cluster that is being imported has no subnets to tell it.
+        """
+        return connect(self.manifest.cluster.region or region(self.manifest), self.clock)
 
     @cached_property
     def _api(self) -> Api:
         return Api(self._aws, self.manifest.name, self.lag_seconds)
 
     @cached_property
-    def _plan(self) -> Blueprint:
-        return Blueprint(self.manifest, self.cluster_id, self.pins, self.store_url)
+    def _context(self) -> ModelContext:
+        return ModelContext(self.manifest, self.cluster_id, self.status, self.store_url)
 
     @property
     def _add_ons(self) -> parts.AddOns:
-        return parts.AddOns(self._api, self._plan)
+        return parts.AddOns(self._api, self._context)
 
     @property
     def _entries(self) -> parts.AccessEntries:
-        return parts.AccessEntries(self._api, self._plan)
+        return parts.AccessEntries(self._api, self._context)
 
     @property
     def _identity(self) -> parts.Identity:
-        return parts.Identity(self._api, self._plan)
+        return parts.Identity(self._api, self._context)
 
-    def _subnet_ids(self, names: list[str]) -> list[str]:
-        estate = surroundings.estate(self._aws, self._plan)
-        return list(estate.resolve(surroundings.subnets(self._plan, names)))
+    def _subnet_ids(self, names: Collection[str]) -> list[str]:
+        cache = infrastructure.cache(self._aws, self._context)
+        return list(cache.resolve(infrastructure.subnets(self._context, names)))
 
     def _retag(self, arn: str, old: Settings, changes: Settings) -> Operation:
-        added, removed = forms.delta(old["cloudLabels"], changes["cloudLabels"])
+        added, removed = convert.delta(old["cloudLabels"], changes["cloudLabels"])
         if removed:
             self._api.call("untag_resource", resourceArn=arn, tagKeys=removed)
         if added:
@@ -354,8 +376,11 @@ def _check_alive(live: LiveCluster) -> None:
 
 
 def _importable(raw: Raw, cluster: Raw, groups: Sequence[Raw]) -> dict[str, str]:
-    """Pools inherit the cluster's labels, so one that some pool lacks is left out, and alone."""
+    """Return the tags to import.
+
+    Pools inherit the cluster's, so one that some pool lacks is left out.
+    """
     uneven = {
-        key for key in forms.labels(cluster) if any(key not in forms.labels(g) for g in groups)
+        key for key in convert.labels(cluster) if any(key not in convert.labels(g) for g in groups)
     }
-    return {key: value for key, value in forms.labels(raw).items() if key not in uneven}
+    return {key: value for key, value in convert.labels(raw).items() if key not in uneven}

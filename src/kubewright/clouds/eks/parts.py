@@ -6,22 +6,21 @@ Each reports no more than the spec speaks of, so that what EKS chose is no diffe
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from kubewright.clouds.aws import marks
+from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.api import Raw, tag_list, tags_of
-from kubewright.clouds.aws.blueprint import Blueprint
 from kubewright.clouds.aws.drivers import base
+from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.clouds.aws.model.iam import AUDIENCE
 from kubewright.clouds.eks.api import GONE, Api, done, status
-from kubewright.clouds.eks.forms import ACCESS, ADD_ONS
+from kubewright.clouds.eks.status import EksStatus
 from kubewright.clouds.managed.model import Operation
 from kubewright.clouds.managed.settings import at
 from kubewright.errors import KubewrightError
-from kubewright.spec.managed.eks import AccessEntry, parse_configuration
+from kubewright.spec.model.managed.eks import AccessEntry, parse_configuration
 
 BUILT_IN = ("coredns", "kube-proxy", "vpc-cni")
 """Every cluster runs these. Taken out of the spec, they go on running, unmanaged."""
@@ -30,22 +29,20 @@ ADD_ON_KEYS = {
     "configuration": "configurationValues",
     "roleARN": "serviceAccountRoleArn",
 }
-FIRST_ADD_ONS = "firstAddOns"
-"""The pin that names the add-ons that came with the cluster, before anybody could edit them."""
 ByName = Mapping[str, Raw]
 
 
-def own_tags(plan: Blueprint) -> dict[str, str]:
-    return {marks.CLUSTER_ID: plan.cluster_id}
+def own_tags(context: ModelContext) -> dict[str, str]:
+    return {tag_names.CLUSTER_ID: context.cluster_id}
 
 
-def overwrites(plan: Blueprint, name: str, *, creating: bool) -> bool:
+def overwrites(context: ModelContext, name: str, *, creating: bool) -> bool:
     """Return whether the add-on resets fields that differ from EKS' defaults.
 
     A new cluster's add-on must, to take over from the self-managed one that EKS installs.
     """
-    asked = next(each.resolve_conflicts for each in plan.spec.eks.add_ons if each.name == name)
-    first = name in json.loads(plan.pins.get(FIRST_ADD_ONS, "[]"))
+    asked = next(each.resolve_conflicts for each in context.spec.eks.add_ons if each.name == name)
+    first = name in EksStatus.of(context.status).initial_add_ons
     return asked == "OVERWRITE" or (creating and first)
 
 
@@ -57,14 +54,14 @@ def provider_arn(cluster: Raw) -> str:
 
 
 def entry_form(entry: AccessEntry) -> Raw:
-    """In one spelling. A policy's namespaces are by its name."""
+    """Return an access entry in one spelling, with each policy's namespaces by its name."""
     policies = {each.name: sorted(set(each.namespaces)) for each in entry.policies}
     return {"kubernetesGroups": sorted(set(entry.kubernetes_groups)), "policies": policies}
 
 
-def policy_body(plan: Blueprint, name: str, namespaces: list[str]) -> Raw:
+def policy_body(context: ModelContext, name: str, namespaces: list[str]) -> Raw:
     scope = {"type": "namespace", "namespaces": namespaces} if namespaces else {"type": "cluster"}
-    arn = f"arn:{plan.pins['partition']}:eks::aws:cluster-access-policy/{name}"
+    arn = f"arn:{context.aws_status.partition}:eks::aws:cluster-access-policy/{name}"
     return {"policyArn": arn, "accessScope": scope}
 
 
@@ -75,58 +72,54 @@ def has_entries(cluster: Raw) -> bool:
 @dataclass(frozen=True)
 class _Part:
     api: Api
-    plan: Blueprint
-
-    def ever(self, pin: str) -> list[str]:
-        """A cluster that is being imported has no pins."""
-        return list(json.loads(self.plan.pins.get(pin, "[]")))
+    context: ModelContext
 
     def is_ours(self, tags: Mapping[str, str]) -> bool:
-        return tags.get(marks.CLUSTER_ID) == self.plan.cluster_id
+        return tags.get(tag_names.CLUSTER_ID) == self.context.cluster_id
 
 
 class AddOns(_Part):
     @property
-    def wanted(self) -> ByName:
+    def desired(self) -> ByName:
         return {
             each.name: {
                 key: value for key, value in each.dump().items() if key != "resolveConflicts"
             }
-            for each in self.plan.manifest.cluster.eks.add_ons
+            for each in self.context.manifest.cluster.eks.add_ons
         }
 
     def read(self) -> tuple[ByName, str]:
-        """Also says which is busy."""
+        """Return the add-ons' settings, and which of them is busy."""
         found, busy = {}, ""
-        for name in self.ever(ADD_ONS):
+        for name in EksStatus.of(self.context.status).add_ons:
             raw = self._described(name)
-            if raw and (name in self.wanted or self.is_ours(raw.get("tags", {}))):
-                found[name] = self._form(raw, self.wanted.get(name, {}))
+            if raw and (name in self.desired or self.is_ours(raw.get("tags", {}))):
+                found[name] = self._form(raw, self.desired.get(name, {}))
                 if status(raw).busy and (raw["status"] != "CREATING" or self._can_run()):
                     busy = f"its add-on {name} is {raw['status']}"
         return found, busy
 
     def change(self, live: ByName) -> Operation:
-        """One of them."""
-        name = min(n for n in {*live, *self.wanted} if live.get(n) != self.wanted.get(n))
+        """Start changing one of the add-ons that differ."""
+        name = min(n for n in {*live, *self.desired} if live.get(n) != self.desired.get(n))
         subject, read = f"the add-on {name}", partial(self._described, name)
         present = read() or {}
         failed = present.get("status") == "CREATE_FAILED"
-        if name not in self.wanted or failed:
+        if name not in self.desired or failed:
             # What runs under a failed one may be the self-managed add-on that it conflicted with.
             preserve = failed or name in BUILT_IN
-            self.api.within("delete_addon", addonName=name, preserve=preserve, harmless=GONE)
+            self.api.within("delete_addon", addonName=name, preserve=preserve, ignore=GONE)
             return self.api.until_gone(read, subject)
         # An update has been seen to drop the role that it did not name.
         body = {
-            theirs: self.wanted[name].get(ours) or present.get(theirs) or None
+            theirs: self.desired[name].get(ours) or present.get(theirs) or None
             for ours, theirs in ADD_ON_KEYS.items()
         }
-        resets = overwrites(self.plan, name, creating=not present)
+        resets = overwrites(self.context, name, creating=not present)
         body |= {"addonName": name, "resolveConflicts": "OVERWRITE" if resets else "PRESERVE"}
         if present:
             return self.api.update("update_addon", subject, **body)
-        self.api.start("create_addon", tags=own_tags(self.plan), **body)
+        self.api.start("create_addon", tags=own_tags(self.context), **body)
         return (
             _advising_on_conflict(self.api.until_made(read, subject)) if self._can_run() else done
         )
@@ -144,25 +137,30 @@ class AddOns(_Part):
         return found
 
     def _described(self, name: str) -> Raw | None:
-        return self.api.within("describe_addon", addonName=name, harmless=GONE).get("addon")
+        return self.api.within("describe_addon", addonName=name, ignore=GONE).get("addon")
 
     def _can_run(self) -> bool:
-        """Settings come before pools, and an add-on is not done until its pods have nodes."""
-        return len(self.api.group_names()) >= len(self.plan.manifest.groups)
+        """Return whether there are nodes for an add-on's pods, without which it is never done."""
+        return len(self.api.group_names()) >= len(self.context.manifest.groups)
 
 
 class AccessEntries(_Part):
-    """An entry that somebody else made, such as the creator's, is only ever added to."""
+    """The cluster's access entries.
+
+    One that somebody else made, such as the creator's, is only added to.
+    """
 
     @property
-    def wanted(self) -> ByName:
-        entries = self.plan.manifest.cluster.eks.access_entries
+    def desired(self) -> ByName:
+        entries = self.context.manifest.cluster.eks.access_entries
         return {each.principal_arn: entry_form(each) for each in entries}
 
     def read(self, cluster: Raw) -> ByName:
         found = {}
-        for arn in self.ever(ACCESS) if has_entries(cluster) else ():
-            raw, want = self._described(arn), self.wanted.get(arn)
+        for arn in (
+            EksStatus.of(self.context.status).access_principals if has_entries(cluster) else ()
+        ):
+            raw, want = self._described(arn), self.desired.get(arn)
             ours = self.is_ours(raw.get("tags", {}))
             if not raw or not (ours or want):
                 continue
@@ -178,17 +176,17 @@ class AccessEntries(_Part):
         return found
 
     def change(self, live: ByName) -> Operation:
-        for arn, want in self.wanted.items():
+        for arn, want in self.desired.items():
             if live.get(arn) != want:
                 self._deliver(arn, live.get(arn, {}), want)
-        for arn in sorted(live.keys() - self.wanted.keys()):
-            self.api.within("delete_access_entry", principalArn=arn, harmless=GONE)
+        for arn in sorted(live.keys() - self.desired.keys()):
+            self.api.within("delete_access_entry", principalArn=arn, ignore=GONE)
         return done
 
     def _deliver(self, arn: str, old: Raw, want: Raw) -> None:
         raw, groups, policies = self._described(arn), want["kubernetesGroups"], want["policies"]
         if not raw:
-            given = {"kubernetesGroups": groups, "tags": own_tags(self.plan)}
+            given = {"kubernetesGroups": groups, "tags": own_tags(self.context)}
             self.api.start("create_access_entry", principalArn=arn, **given)
         elif old.get("kubernetesGroups") != groups:
             others = set(raw.get("kubernetesGroups", ())) - set(old.get("kubernetesGroups", ()))
@@ -202,14 +200,14 @@ class AccessEntries(_Part):
         for name, namespaces in policies.items():
             if had.get(name) != namespaces:
                 scope = namespaces and sorted({*namespaces, *kept.get(name, ())})
-                body = policy_body(self.plan, name, scope)
+                body = policy_body(self.context, name, scope)
                 self.api.within("associate_access_policy", principalArn=arn, **body)
         for name in sorted(had.keys() - policies.keys()):
-            policy = policy_body(self.plan, name, [])["policyArn"]
+            policy = policy_body(self.context, name, [])["policyArn"]
             self.api.within("disassociate_access_policy", principalArn=arn, policyArn=policy)
 
     def _described(self, arn: str) -> Raw:
-        answer = self.api.within("describe_access_entry", principalArn=arn, harmless=GONE)
+        answer = self.api.within("describe_access_entry", principalArn=arn, ignore=GONE)
         return dict(answer.get("accessEntry", {}))
 
     def _policies(self, arn: str) -> dict[str, list[str]]:
@@ -223,17 +221,19 @@ class AccessEntries(_Part):
 
 
 class Identity(_Part):
-    """The provider in IAM that vouches for the cluster's service accounts."""
+    """The IAM OIDC provider through which service accounts get IRSA roles."""
 
     def read(self, cluster: Raw) -> bool:
-        if not self.ever("workloadIdentity") or not (raw := self.described(cluster)):
+        if not EksStatus.of(self.context.status).had_workload_identity or not (
+            raw := self.described(cluster)
+        ):
             return False
-        return self.plan.manifest.cluster.workload_identity or self.is_ours(tags_of(raw))
+        return self.context.manifest.cluster.workload_identity or self.is_ours(tags_of(raw))
 
     def change(self, cluster: Raw) -> Operation:
-        if self.plan.manifest.cluster.workload_identity:
+        if self.context.manifest.cluster.workload_identity:
             given = {"Url": at(cluster, "identity.oidc.issuer"), "ClientIDList": [AUDIENCE]}
-            given |= {"Tags": tag_list(own_tags(self.plan)), "harmless": ["EntityAlreadyExists"]}
+            given |= {"Tags": tag_list(own_tags(self.context)), "ignore": ["EntityAlreadyExists"]}
             self.api.aws.call("iam", "create_open_id_connect_provider", **given)
         else:
             self._call("delete_open_id_connect_provider", cluster)
@@ -246,11 +246,11 @@ class Identity(_Part):
 
     def _call(self, operation: str, cluster: Raw) -> Raw:
         arn = provider_arn(cluster)
-        return self.api.aws.call("iam", operation, OpenIDConnectProviderArn=arn, harmless=base.GONE)
+        return self.api.aws.call("iam", operation, OpenIDConnectProviderArn=arn, ignore=base.GONE)
 
 
 def _advising_on_conflict(operation: Operation) -> Operation:
-    def obstacle() -> str | None:
+    def pending_reason() -> str | None:
         try:
             return operation()
         except KubewrightError as error:
@@ -262,9 +262,9 @@ def _advising_on_conflict(operation: Operation) -> Operation:
                 "the add-on's configuration, and set its resolveConflicts to OVERWRITE.",
             ) from None
 
-    return obstacle
+    return pending_reason
 
 
 def _covers(namespaces: list[str], asked: list[str]) -> bool:
-    """An empty list stands for all."""
+    """Return whether the namespaces cover the others. An empty list stands for all."""
     return not namespaces or (bool(asked) and set(asked) <= set(namespaces))

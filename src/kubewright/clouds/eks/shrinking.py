@@ -1,4 +1,4 @@
-"""Shrinks a node group by the instances that were drained.
+"""Shrink a node group by the instances that were drained.
 
 Given a lower desiredSize, EKS terminates instances of its own choice and drains none of them.
 """

@@ -1,11 +1,11 @@
-"""The request for a node group that replaces another, built from the old one's description."""
+"""Build the request for a node group that replaces another, from the old one's description."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from kubewright.clouds.aws.api import Aws, Raw
-from kubewright.clouds.eks import forms
+from kubewright.clouds.eks import convert
 from kubewright.clouds.managed.faults import Fault
 from kubewright.clouds.managed.model import LivePool, Settings
 from kubewright.clouds.managed.settings import truthy
@@ -33,7 +33,7 @@ def body(aws: Aws, old: LivePool, new: Settings, fresh: Raw) -> Raw:
     found = {key: old.raw.get(key) for key in accepted if key not in _NOT_INHERITED}
     found |= {key: fresh.get(key) for key in ("subnets", "scalingConfig", "labels", "taints")}
     for path, key in (
-        (forms.NODE_ROLE, "nodeRole"),
+        (convert.NODE_ROLE, "nodeRole"),
         ("spot", "capacityType"),
         ("rootVolumeSize", "diskSize"),
     ):
@@ -69,8 +69,8 @@ def _differs(old: LivePool, new: Settings, path: str) -> bool:
 
 def _on_architecture(ami_type: str, usual: str) -> str:
     """Return the AMI type of the same family for the architecture that `usual` has."""
-    wanted, other = _ARCHITECTURES if _ARCHITECTURES[0] in usual else _ARCHITECTURES[::-1]
-    return ami_type.replace(other, wanted)
+    desired, other = _ARCHITECTURES if _ARCHITECTURES[0] in usual else _ARCHITECTURES[::-1]
+    return ami_type.replace(other, desired)
 
 
 def _template_has_type(aws: Aws, pool: LivePool) -> bool:

@@ -1,4 +1,4 @@
-"""Calls to Google: to GKE through its own client, and to Compute Engine by plain requests."""
+"""Call Google: GKE through its own client, and Compute Engine by plain requests."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _ALLOW = (
     "Check the project's id, that it has container.googleapis.com enabled, and that the account "
     "has roles/container.admin, roles/compute.viewer and roles/iam.serviceAccountUser."
 )
-# FAILED_PRECONDITION is also the status of much that no waiting would mend.
+# FAILED_PRECONDITION is also the status of much that no waiting would fix.
 _CLASH = re.compile("incompatible operation|is currently|fingerprint", re.IGNORECASE)
 
 

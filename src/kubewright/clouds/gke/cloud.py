@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from google.cloud.container_v1 import Cluster, NodePool, WorkloadMetadataConfig
 
-from kubewright.clouds.gke import forms, limits, sizes, successor, terraform
+from kubewright.clouds.gke import convert, limits, sizes, successor, terraform
 from kubewright.clouds.gke.api import Api
 from kubewright.clouds.managed.cloud import ID_LABEL, ManagedCloud
 from kubewright.clouds.managed.model import (
@@ -25,7 +25,7 @@ from kubewright.clouds.managed.model import (
     in_turn,
 )
 from kubewright.clouds.managed.names import Naming, Rule
-from kubewright.clouds.protocol import Pins
+from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.codegen.module import Address, Module
 from kubewright.errors import KubewrightError, NotFound, Problem, TemporaryError
 from kubewright.pki.kubeconfig import Credential
@@ -38,9 +38,8 @@ _RANGES = ("podCIDR", "serviceClusterIPRange")
 
 
 class GkeCloud(ManagedCloud):
-    title = "GKE"
     naming = Naming(Rule(_NAME, 40, _WORDS), Rule(_NAME, 39, _WORDS))
-    cluster_settings, pool_settings = forms.CLUSTER, forms.POOL
+    cluster_settings, pool_settings = convert.CLUSTER, convert.POOL
     pool_label = "cloud.google.com/gke-nodepool"
 
     @classmethod
@@ -58,14 +57,15 @@ class GkeCloud(ManagedCloud):
         except NotFound:
             self._check_absent()
             return None
-        version = forms.version(raw.current_master_version or raw.initial_cluster_version)
-        # A spec that names no range does not open a closed API. An import, with no pins, names one.
-        silent = self.pins and not self.manifest.cluster.kubernetes_api_access
-        closed = [] if silent else [forms.NOBODY]
-        found = forms.cluster_settings(raw, str(self.manifest.cluster.project), closed)
-        return LiveCluster(raw.id, version, found, forms.status(raw), raw)
+        version = convert.version(raw.current_master_version or raw.initial_cluster_version)
+        # A spec that names no CIDR does not open a closed API. An import, with no status, names
+        # one.
+        silent = not self.is_being_imported and not self.manifest.cluster.kubernetes_api_access
+        closed = [] if silent else [convert.NOBODY]
+        found = convert.cluster_settings(raw, str(self.manifest.cluster.project), closed)
+        return LiveCluster(raw.id, version, found, convert.status(raw), raw)
 
-    def carries_our_id(self, live: LiveCluster, pins: Pins) -> bool:
+    def carries_our_id(self, live: LiveCluster, status: ManagedStatus) -> bool:
         return bool(live.raw.resource_labels.get(ID_LABEL) == self.cluster_id)
 
     def pools(self, live: LiveCluster) -> list[LivePool]:
@@ -84,7 +84,7 @@ class GkeCloud(ManagedCloud):
                 f"{name} has only a DNS endpoint, and Kubewright reaches a cluster by its address.",
                 fix=f"Run `gcloud container clusters update {name} --enable-ip-access`.",
             )
-        # GKE allows ranges that a spec does not. Unset, they are not compared.
+        # GKE allows CIDRs that a spec does not. Unset, they are not compared.
         pods, services = (ip_network(live.settings[path]) for path in _RANGES)
         fit = (
             pods.prefixlen <= 16 and 12 <= services.prefixlen <= 27 and not pods.overlaps(services)
@@ -97,7 +97,7 @@ class GkeCloud(ManagedCloud):
 
     def versions(self, live: LiveCluster | None) -> Collection[str]:
         config = self._api.call("get_server_config", name=self._parent)
-        channel = ((live.settings if live else {}) | self.wanted).get("gke.releaseChannel")
+        channel = ((live.settings if live else {}) | self.desired).get("gke.releaseChannel")
         by_channel = {getattr(c.channel, "name", ""): c.valid_versions for c in config.channels}
         listed = list(by_channel.get(channel or "-", config.valid_master_versions))
         if live:
@@ -116,19 +116,19 @@ class GkeCloud(ManagedCloud):
         return listed | {each for each in asked if "custom-" in each}
 
     def create(
-        self, wanted: Settings, version: str | None, pools: Sequence[Pool]
+        self, desired: Settings, version: str | None, pools: Sequence[Pool]
     ) -> tuple[str, Operation]:
         if not pools:
             fix = "Add an InstanceGroup with role: Node."
             raise KubewrightError("GKE cannot create a cluster that has no pool.", fix=fix)
-        body = forms.cluster_body(wanted, str(self.manifest.cluster.project), self.cluster_id)
+        body = convert.cluster_body(desired, str(self.manifest.cluster.project), self.cluster_id)
         body.setdefault("ip_allocation_policy", {})["use_ip_aliases"] = True
         zones = sizes.usual_zones(self._location)
         body |= {
             "name": self.manifest.name,
             "initial_cluster_version": version or "",
-            "control_plane_endpoints_config": forms.endpoints(wanted, Cluster()),
-            "node_pools": [forms.pool_body(pool, zones, wanted) for pool in pools],
+            "control_plane_endpoints_config": convert.endpoints(desired, Cluster()),
+            "node_pools": [convert.pool_body(pool, zones, desired) for pool in pools],
         }
         return "", self._start("create_cluster", parent=self._parent, cluster=body)
 
@@ -138,7 +138,7 @@ class GkeCloud(ManagedCloud):
             return self._start(
                 "set_labels",
                 name=self._cluster,
-                resource_labels=forms.with_googles(value, live.raw.resource_labels),
+                resource_labels=convert.with_googles(value, live.raw.resource_labels),
                 label_fingerprint=live.raw.label_fingerprint,
             )
         if path == "gke.releaseChannel":
@@ -146,7 +146,7 @@ class GkeCloud(ManagedCloud):
         elif path == "workloadIdentity":
             update = {"desired_workload_identity_config": self._identity(live, on=value)}
         else:
-            endpoints = forms.endpoints(live.settings | changes, live.raw)
+            endpoints = convert.endpoints(live.settings | changes, live.raw)
             update = {"desired_control_plane_endpoints_config": endpoints}
         return self._start("update_cluster", name=self._cluster, update=update)
 
@@ -157,25 +157,25 @@ class GkeCloud(ManagedCloud):
         return self._deleted("delete_cluster", self._cluster)
 
     def create_pool(self, live: LiveCluster, pool: Pool) -> Operation:
-        body = forms.pool_body(pool, len(live.raw.locations), live.settings)
+        body = convert.pool_body(pool, len(live.raw.locations), live.settings)
         made = successor.body(pool.replaces, pool.settings, body) if pool.replaces else body
         return self._start("create_node_pool", parent=self._cluster, node_pool=made)
 
-    def can_grow(self, pool: LivePool, size: int, wanted: Settings) -> bool:
-        """A resize gives every zone the same count, which may be below what one of them has."""
-        count = sizes.per_zone(size, wanted, len(pool.raw.locations))
+    def can_grow(self, pool: LivePool, size: int, desired: Settings) -> bool:
+        """Return whether no zone would shrink, since a resize gives every zone the same count."""
+        count = sizes.per_zone(size, desired, len(pool.raw.locations))
         return count >= max(pool.zone_sizes, default=0)
 
     def change_pool(self, live: LiveCluster, pool: LivePool, changes: Settings) -> Operation:
         if changes.keys() & {"minSize", "maxSize", "size"}:
             return self._scale(pool, changes)
-        update: forms.Raw
+        update: convert.Raw
         if "nodeLabels" in changes:
             update = {"labels": {"labels": changes["nodeLabels"]}}
         elif "taints" in changes:
-            update = {"taints": {"taints": forms.taints(changes["taints"])}}
+            update = {"taints": {"taints": convert.taints(changes["taints"])}}
         else:
-            labels = forms.with_googles(changes["cloudLabels"], pool.raw.config.resource_labels)
+            labels = convert.with_googles(changes["cloudLabels"], pool.raw.config.resource_labels)
             update = {"resource_labels": {"labels": labels}}
         return self._start("update_node_pool", name=self._pool(pool), etag=pool.raw.etag, **update)
 
@@ -197,8 +197,8 @@ class GkeCloud(ManagedCloud):
         return in_turn(update, delete)
 
     def connection(self, live: LiveCluster) -> Connection:
-        authority = base64.b64decode(live.raw.master_auth.cluster_ca_certificate).decode()
-        return Connection(f"https://{live.raw.endpoint}", authority)
+        ca = base64.b64decode(live.raw.master_auth.cluster_ca_certificate).decode()
+        return Connection(f"https://{live.raw.endpoint}", ca)
 
     def credential(self, known_id: str) -> Credential:
         return self._api.credential()
@@ -253,10 +253,10 @@ class GkeCloud(ManagedCloud):
             # They come after the pool does, and go before it.
             with suppress(NotFound):
                 groups.append(self._api.compute(url[url.index("projects/") :]))
-        return forms.live_pool(raw, groups)
+        return convert.live_pool(raw, groups)
 
     def _scale(self, pool: LivePool, changes: Settings) -> Operation:
-        """The bounds go first, so that the autoscaler does not undo the new size."""
+        """Resize a pool. The bounds go first, so that the autoscaler does not undo the new size."""
         new, zones = pool.settings | changes, len(pool.raw.locations)
         autoscaled = pool.raw.autoscaling.enabled or sizes.needs_autoscaler(new, zones)
         # Without a size, only the autoscaler can bring it within new bounds.
@@ -265,16 +265,16 @@ class GkeCloud(ManagedCloud):
             if not new["maxSize"] and pool.settings["minSize"]:
                 # Turned off at once, it might read just as it did, which counts as a failure.
                 new["maxSize"] = pool.settings["maxSize"]
-            scaling = forms.autoscaling(new["minSize"], new["maxSize"], pool.raw)
+            scaling = convert.autoscaling(new["minSize"], new["maxSize"], pool.raw)
             return self._start(
                 "set_node_pool_autoscaling", name=self._pool(pool), autoscaling=scaling
             )
         count = sizes.per_zone(changes["size"], new, zones)
         return self._start("set_node_pool_size", name=self._pool(pool), node_count=count)
 
-    def _identity(self, live: LiveCluster, *, on: bool) -> forms.Raw:
+    def _identity(self, live: LiveCluster, *, on: bool) -> convert.Raw:
         if on:
-            return forms.workload_identity(str(self.manifest.cluster.project))
+            return convert.workload_identity(str(self.manifest.cluster.project))
         for raw in live.raw.node_pools:
             if raw.config.workload_metadata_config.mode == WorkloadMetadataConfig.Mode.GKE_METADATA:
                 raise KubewrightError(
@@ -288,7 +288,7 @@ class GkeCloud(ManagedCloud):
     def _start(self, method: str, **request: Any) -> Operation:
         name = f"{self._parent}/operations/{self._api.call(method, **request).name}"
 
-        def obstacle() -> str | None:
+        def pending_reason() -> str | None:
             try:
                 found = self._api.call("get_operation", name=name)
             except NotFound:
@@ -304,7 +304,7 @@ class GkeCloud(ManagedCloud):
                 )
             return None
 
-        return obstacle
+        return pending_reason
 
     def _deleted(self, method: str, name: str) -> Operation:
         try:

@@ -1,17 +1,17 @@
-"""What GKE would refuse, as far as the manifest shows it."""
+"""Find what GKE would refuse, as far as the manifest shows it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
 
-from kubewright.clouds.gke.forms import RESERVED
+from kubewright.clouds.gke.convert import RESERVED
 from kubewright.clouds.gke.sizes import region_of
 from kubewright.clouds.managed.faults import Fault, as_problems
 from kubewright.errors import Problem
-from kubewright.spec.cluster import ClusterSpec
-from kubewright.spec.group import InstanceGroupSpec
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
 
 _SMALLEST_DISK = 10
 
@@ -28,9 +28,9 @@ def _of_cluster(cluster: ClusterSpec) -> Iterator[Fault]:
     for index, source in enumerate(cluster.kubernetes_api_access):
         at = ("kubernetesApiAccess", index)
         if not re.fullmatch(r"[\d./]+", source):
-            yield at, "must be an IPv4 range on GKE", "Write it like 192.0.2.0/24."
+            yield at, "must be an IPv4 CIDR on GKE", "Write it like 192.0.2.0/24."
         elif cluster.private_endpoint and source == "0.0.0.0/0":
-            yield at, "cannot be everybody, with privateEndpoint", "Give private ranges, or none."
+            yield at, "cannot be everybody, with privateEndpoint", "Give private CIDRs, or none."
 
 
 def _of_group(group: InstanceGroupSpec, region: str) -> Iterator[Fault]:

@@ -1,7 +1,7 @@
-"""A group's sizes are totals, but GKE makes and resizes a pool by one count for all its zones.
+"""Convert a group's total size into GKE's count for each zone.
 
-A size is rounded up to a multiple of the number of zones, or down if that would pass maxSize.
-If rounding down would leave fewer than minSize, or none, it is rounded up all the same: the
+A size is rounded up to a multiple of the number of zones, or down if that would pass maxSize. If
+rounding down would leave fewer than minSize, or none, it is rounded up all the same: the
 autoscaler, whose bounds are totals, may then remove the surplus, which is no difference.
 """
 
@@ -17,7 +17,7 @@ def region_of(location: str) -> str:
 
 
 def usual_zones(location: str) -> int:
-    """How many a new cluster spreads over."""
+    """Return the number of zones that a new cluster spreads over."""
     return _ZONES_OF_A_REGION if region_of(location) == location else 1
 
 
@@ -37,5 +37,5 @@ def without_surplus(size: int, settings: Settings, zones: int) -> int:
 
 
 def needs_autoscaler(settings: Settings, zones: int) -> bool:
-    """Nothing else can hold a total that the zones do not divide."""
+    """Return whether the pool needs the autoscaler, which alone can hold an uneven total."""
     return bool(settings["minSize"] < settings["maxSize"] or settings["maxSize"] % zones)

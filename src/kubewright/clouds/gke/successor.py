@@ -1,4 +1,4 @@
-"""The request for a node pool that replaces another, built from the old one's description."""
+"""Build the request for a node pool that replaces another, from the old one's description."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from google.cloud.container_v1 import NodePool, NodePoolAutoscaling
 
-from kubewright.clouds.gke import forms
+from kubewright.clouds.gke import convert
 from kubewright.clouds.managed.model import LivePool, Settings
 
 # Output only, but for the version: a new pool has the control plane's.
@@ -15,14 +15,14 @@ _NOT_INHERITED = (
     *("pod_ipv4_cidr_size", "update_info", "etag", "kubelet_cert_info"),
     *("config.effective_cgroup_mode", "management.upgrade_options"),
     *("network_config.pod_ipv4_range_utilization", "network_config.network_tier_config"),
-    # The old pool's pod range exists now, and is named by pod_range.
+    # The old pool's pod CIDR exists now, and is named by pod_range.
     *("network_config.create_pod_range", "network_config.pod_ipv4_cidr_block"),
 )
 _SANDBOX = "sandbox.gke.io/"
 """The prefix of a label and a taint that GKE derives from sandbox_config."""
 
 
-def body(old: LivePool, new: Settings, fresh: forms.Raw) -> NodePool:
+def body(old: LivePool, new: Settings, fresh: convert.Raw) -> NodePool:
     """Return the old pool with the edits. `fresh` is what the spec alone would ask for."""
     pool: NodePool = NodePool.deserialize(NodePool.serialize(old.raw))
     _clear(pool, _NOT_INHERITED)
@@ -42,7 +42,7 @@ def body(old: LivePool, new: Settings, fresh: forms.Raw) -> NodePool:
     if "respect_pdb_during_node_pool_deletion" not in pool.node_drain_config:
         pool.node_drain_config = respecting_pdbs(pool)
     if any(new[path] != old.settings[path] for path in ("minSize", "maxSize", "zones")):
-        scaling = forms.autoscaling(new["minSize"], new["maxSize"], old.raw)
+        scaling = convert.autoscaling(new["minSize"], new["maxSize"], old.raw)
         if "autoscaling" in fresh:
             pool.autoscaling = NodePoolAutoscaling(scaling)
         else:
@@ -52,7 +52,7 @@ def body(old: LivePool, new: Settings, fresh: forms.Raw) -> NodePool:
 
 def respecting_pdbs(pool: NodePool) -> NodePool.NodeDrainConfig:
     """Return the pool's drain settings, with disruption budgets respected when it is deleted."""
-    return NodePool.NodeDrainConfig(pool.node_drain_config, **forms.RESPECT_PDBS)
+    return NodePool.NodeDrainConfig(pool.node_drain_config, **convert.RESPECT_PDBS)
 
 
 def _clear(pool: NodePool, paths: Iterable[str]) -> None:

@@ -1,11 +1,11 @@
-"""The cluster in the terms of Terraform's google provider."""
+"""Write the cluster for Terraform's google provider."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from kubewright.clouds.gke import forms, sizes
+from kubewright.clouds.gke import convert, sizes
 from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.model import LivePool, Pool
 from kubewright.clouds.managed.steps import least_version
@@ -55,7 +55,7 @@ def module(cloud: ManagedCloud) -> Module:
     blocks = [Block(_CLUSTER, name, place | _cluster(cloud))]
     blocks += [
         Block(_POOL, p.group, {**place, "cluster": known_id, **_pool(cloud, p)})
-        for p in cloud.wanted_pools
+        for p in cloud.desired_pools
     ]
     outputs = {"cluster_name": name, "cluster_id": known_id, "region": spec.region}
     return Module({"google": PROVIDER}, blocks, outputs, {"google": {}})
@@ -69,8 +69,8 @@ def import_ids(cloud: ManagedCloud, pools: Mapping[str, LivePool]) -> dict[Addre
 
 
 def _cluster(cloud: ManagedCloud) -> dict[str, Any]:
-    spec, wanted = cloud.manifest.cluster, cloud.wanted
-    body = forms.cluster_body(wanted, str(spec.project), cloud.cluster_id)
+    spec, desired = cloud.manifest.cluster, cloud.desired
+    body = convert.cluster_body(desired, str(spec.project), cloud.cluster_id)
     body = {"name": cloud.manifest.name, **body}
     if least := least_version(cloud):
         body["min_master_version"] = least
@@ -82,15 +82,15 @@ def _cluster(cloud: ManagedCloud) -> dict[str, Any]:
         "remove_default_node_pool": True,
         "resource_labels": Map(body["resource_labels"]),
         # Both are always written, because the provider leaves alone what a missing block had set.
-        "master_authorized_networks_config": forms.authorized_networks(wanted) or _EVERYBODY,
-        "private_cluster_config": {"enable_private_endpoint": wanted["privateEndpoint"]},
+        "master_authorized_networks_config": convert.authorized_networks(desired) or _EVERYBODY,
+        "private_cluster_config": {"enable_private_endpoint": desired["privateEndpoint"]},
         "lifecycle": cluster_lifecycle(cloud, _CLUSTER_IGNORED),
     }
 
 
 def _pool(cloud: ManagedCloud, pool: Pool) -> dict[str, Any]:
-    made = forms.pool_body(
-        pool, sizes.usual_zones(str(cloud.manifest.cluster.region)), cloud.wanted
+    made = convert.pool_body(
+        pool, sizes.usual_zones(str(cloud.manifest.cluster.region)), cloud.desired
     )
     config, scaling = made["config"], made.get("autoscaling")
     config |= {key: Map(config[key]) for key in ("labels", "resource_labels")}

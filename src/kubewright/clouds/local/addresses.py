@@ -1,4 +1,4 @@
-"""Which addresses a cluster's machines get, and which of the host's ports the cluster gets."""
+"""Allocate machines' addresses, and the cluster's ports on the host."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kubewright.clouds.local.home import Home
 from kubewright.errors import Conflict
-from kubewright.spec.cluster import ClusterSpec
+from kubewright.spec.model.cluster import ClusterSpec
 
 Ports = dict[str, int | str]
 """From the host's port to a port of the nodes, or to `api`."""
@@ -32,16 +32,19 @@ def pod_range(cluster: ClusterSpec, slot: int) -> str:
     return f"{IPv4Network(cluster.pod_cidr)[slot * 256]}/24"
 
 
-def wanted_ports(cluster: ClusterSpec, api_port: str) -> Ports:
+def desired_ports(cluster: ClusterSpec, api_port: str) -> Ports:
     ports: Ports = {str(each.host_port): each.node_port for each in cluster.local.ports}
     return ports | {api_port: "api"}
 
 
 def choose_api_port(name: str, cluster: ClusterSpec, parent: Path) -> int:
-    """The search starts from the name, so that a preview shows the port that the apply takes."""
+    """Return a free port.
+
+    The search starts from the name, so that a preview shows the port that the apply takes.
+    """
     reserved = {each.host_port for each in cluster.local.ports}
-    for folder in parent.glob("*"):
-        reserved.update(map(int, saved_ports(Home(folder)) or ()))
+    for directory in parent.glob("*"):
+        reserved.update(map(int, saved_ports(Home(directory)) or ()))
     start = zlib.crc32(name.encode()) % len(_API_PORTS)
     candidates: list[int] = [*_API_PORTS[start:], *_API_PORTS[:start]]
     return next(port for port in candidates if port not in reserved and is_free(port))

@@ -1,4 +1,4 @@
-"""Reads a user's image archive, and writes it again as containerd and the kubelet expect it."""
+"""Read a user's image archive, and write it again as containerd and the kubelet expect it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError
 
 
 def full_name(name: str) -> str:
-    """The name under which the kubelet asks for an image that a pod calls `name`."""
+    """Return the name under which the kubelet asks for an image that a pod calls `name`."""
     first, slash, rest = name.partition("/")
     has_registry = slash and ("." in first or ":" in first or first == "localhost")
     registry, path = (first, rest) if has_registry else ("docker.io", name)
@@ -72,7 +72,7 @@ def _copy_all_but_listings(reader: tarfile.TarFile, writer: tarfile.TarFile) -> 
 
 
 def _name_images(listings: dict[str, Any]) -> list[str]:
-    """Where an archive has both listings, containerd reads the index."""
+    """Return the images' full names, and write them to the OCI index, which containerd prefers."""
     if _INDEX not in listings:
         images = listings[_DOCKER_MANIFEST]
         return [full_name(tag) for image in images for tag in image.get("RepoTags") or ()]

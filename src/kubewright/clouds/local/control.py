@@ -1,4 +1,4 @@
-"""Starts and stops a cluster's supervisor, and sends it requests."""
+"""Start and stop a cluster's supervisor, and send it requests."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Control:
     clock: Clock
 
     def status(self) -> dict[str, Any]:
-        """Empty while the cluster is stopped."""
+        """Return the supervisor's status, which is empty while the cluster is stopped."""
         try:
             return dict(self.request("status"))
         except Stopped:
@@ -108,12 +108,12 @@ class Control:
     def _connect(self) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)
         try:
-            folder = os.open(self.home.path, os.O_PATH)
+            directory = os.open(self.home.path, os.O_PATH)
             try:
                 # A socket's path may have only 107 bytes.
-                connection.connect(f"/proc/self/fd/{folder}/{names.SOCKET}")
+                connection.connect(f"/proc/self/fd/{directory}/{names.SOCKET}")
             finally:
-                os.close(folder)
+                os.close(directory)
         except (FileNotFoundError, ConnectionRefusedError):
             connection.close()
             raise Stopped from None

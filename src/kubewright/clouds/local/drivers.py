@@ -1,4 +1,4 @@
-"""The local cloud's resources: the cluster's folder, etcd's disks and the network."""
+"""The local cloud's resources: the cluster's directory, etcd's disks and the network."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from kubewright.graph.resources import Attributes, Driver, Resource
 
 
 @dataclass(frozen=True)
-class Folder(Driver):
+class Directory(Driver):
     kind = "Folder"
     name: str
     control: Control

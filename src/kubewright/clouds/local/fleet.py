@@ -1,4 +1,4 @@
-"""A local cluster's machines: folders that the supervisor turns into running namespaces."""
+"""A local cluster's machines: directories that the supervisor turns into running namespaces."""
 
 from __future__ import annotations
 
@@ -13,29 +13,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kubewright.clouds.fleet import Fleet, Launch, Machine
 from kubewright.clouds.local import addresses, archives, images, machine_spec, python
 from kubewright.clouds.local.control import Control, Stopped
 from kubewright.clouds.local.inventory import Entry, Inventory
-from kubewright.clouds.local.machine_root import BACKUPS, furnishings
-from kubewright.clouds.protocol import Failure, Fleet, Launch, Machine, Pins
+from kubewright.clouds.local.machine_root import BACKUPS, root_filesystem_plan
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.events import Listener, step
 from kubewright.files import write_atomically
 from kubewright.kube.client import Object
-from kubewright.node.config import CONFIG, FACTS, LOGS, PKI, STATUS, Facts, MachineConfig
+from kubewright.node.config.etcd import member_facts
+from kubewright.node.config.machine import CONFIG, FACTS, PKI, STATUS, Facts, MachineConfig
 from kubewright.node.credentials import credentials
-from kubewright.node.etcd import member_facts
+from kubewright.node.init.builtin import BuiltinInit
+from kubewright.node.init.interface import Failure
 from kubewright.pki.certificates import expiry
 from kubewright.pki.keyring import Keyring
 from kubewright.spec.manifest import Manifest
-
-_FAILURES_TOLERATED = 2
 
 
 @dataclass(frozen=True)
 class LocalFleet(Fleet):
     manifest: Manifest
-    pins: Pins
+    versions: Mapping[str, str]
     control: Control
     backups: Path
     listener: Listener
@@ -45,7 +45,7 @@ class LocalFleet(Fleet):
     @cached_property
     def configs(self) -> Mapping[str, MachineConfig]:
         return {
-            group: machine_spec.machine_config(self.manifest, group, self.pins)
+            group: machine_spec.machine_config(self.manifest, group, self.versions)
             for group in self.manifest.groups
         }
 
@@ -77,16 +77,13 @@ class LocalFleet(Fleet):
             self.start(name)
         return names
 
-    def offer(self, group: str) -> None:
-        """Nothing but Kubewright adds machines here."""
-
     def start(self, name: str) -> None:
         inventory, home, abilities = (
             self._inventory,
             self.control.home,
             self.control.request("status"),
         )
-        entry, folder = inventory.entry(name), home.machines / name
+        entry, directory = inventory.entry(name), home.machines / name
         inventory.write_hosts()
         for shared in (home.images, home.volumes):
             shared.mkdir(exist_ok=True)
@@ -94,7 +91,7 @@ class LocalFleet(Fleet):
         facts = {**self._facts(entry), **_host_facts(abilities)}
         inventory.inside(name, FACTS).write_text(json.dumps(facts))
         versions, many_ids = self._config(name).versions, abilities["manyIds"]
-        plan = furnishings(
+        plan = root_filesystem_plan(
             home, name, entry.etcd_member, self.backups, versions, many_ids, self.listener
         ) | {
             "name": name,
@@ -102,40 +99,40 @@ class LocalFleet(Fleet):
             "root": str(inventory.inside(name).resolve()),
             "cgroup": [f"{cgroup}/{name}" for cgroup in abilities["cgroup"]],
         }
-        (folder / "boot.json").write_text(json.dumps(plan))
+        (directory / "boot.json").write_text(json.dumps(plan))
         self.control.request(
             "start",
             name=name,
             address=entry.address,
             pod_range=entry.pod_range,
             control_plane=entry.etcd_member is not None,
-            command=python.module_command("boot", str(folder / "boot.json")),
+            command=python.module_command("boot", str(directory / "boot.json")),
             environment=python.environment(),
-            log=str(self._log_file(name, "agent")),
+            log=str(directory / "agent.log"),
         )
 
-    def renew(self, name: str, keyring: Keyring, *, reboot: bool) -> None:
+    def renew_certificates(self, name: str, keyring: Keyring, *, reboot: bool) -> None:
         entry = self._inventory.entry(name)
         if reboot:
             self.control.request("stop", name=name)
         renewed = self._give_credentials(entry, self._config(name), keyring)
-        # Programs pick up a new certificate as they run, but read whom to trust only once.
+        # Daemons pick up a new certificate as they run, but read their CAs only once.
         self._inventory.add(renewed if reboot else replace(renewed, keys=entry.keys))
         if reboot:
             self.start(name)
 
-    def withdraw(self, name: str, withdrawn: bool) -> None:
+    def set_deregistered(self, name: str, deregistered: bool) -> None:
         with suppress(Stopped):
-            self.control.request("withdraw", name=name, withdrawn=withdrawn)
+            self.control.request("withdraw", name=name, withdrawn=deregistered)
 
-    def ask(self, name: str, request: str, **arguments: str) -> Any:
-        # Before its agent has reported, a machine may not have its own root folder yet.
+    def request(self, name: str, request: str, **arguments: str) -> Any:
+        # Before its agent has reported, a machine may not have its own root directory yet.
         running = self._states().get(name, {}).get("booted")
         if not running or not self._inventory.inside(name, STATUS).exists():
             raise TemporaryError(f"machine {name} is not running")
         # A machine keeps the agent that it started with, so its own services say how to call that.
-        (upkeep,) = (each for each in self._config(name).services if each.name == "etcd-upkeep")
-        command = [*upkeep.command[:-1], "ask", request, json.dumps(arguments)]
+        (maintenance,) = (each for each in self._config(name).daemons if each.name == "etcd-upkeep")
+        command = [*maintenance.command[:-1], "ask", request, json.dumps(arguments)]
         done = self.control.request("run", name=name, command=command)
         if done["code"]:
             raise TemporaryError(f"{name} answers: {''.join(done['output'].splitlines()[-1:])}")
@@ -150,15 +147,16 @@ class LocalFleet(Fleet):
         state = self._states().get(name, {})
         if state.get("exited"):
             return Failure("agent", self.log(name, "agent"))
-        status = self._inventory.inside(name, STATUS)
-        if state.get("booted") and status.exists():
-            for service, unit in json.loads(status.read_bytes()).items():
-                if unit["failures"] > _FAILURES_TOLERATED:
-                    return Failure(service, self.log(name, service))
+        if state.get("booted"):
+            init = BuiltinInit(self._inventory.inside(name))
+            for daemon in init.crash_looping(self._config(name).daemons):
+                return Failure(daemon, init.log(daemon))
         return None
 
-    def log(self, name: str, service: str) -> str:
-        file = self._log_file(name, service)
+    def log(self, name: str, daemon: str) -> str:
+        if daemon != "agent":
+            return BuiltinInit(self._inventory.inside(name)).log(daemon)
+        file = self.control.home.machines / name / "agent.log"
         return file.read_text(errors="replace") if file.exists() else ""
 
     def resolves(self, node: Object, server: str, host: str) -> bool:
@@ -169,8 +167,8 @@ class LocalFleet(Fleet):
         running = [machine.name for machine in self.machines() if machine.booted]
         if not running:
             raise Stopped
-        folder = self.control.home.images
-        draft = folder / "draft"
+        directory = self.control.home.images
+        draft = directory / "draft"
         try:
             names = archives.normalize(archive, draft)
             for machine in running:
@@ -209,7 +207,7 @@ class LocalFleet(Fleet):
         )
         write_atomically(inventory.inside(entry.name, CONFIG), config.to_json())
         if entry.etcd_member:
-            inventory.disk_mark(entry).touch()
+            inventory.disk_marker(entry).touch()
         inventory.add(self._give_credentials(entry, config, keyring))
         return entry.name
 
@@ -231,11 +229,6 @@ class LocalFleet(Fleet):
     def _config(self, name: str) -> MachineConfig:
         return MachineConfig.from_json(self._inventory.inside(name, CONFIG).read_bytes())
 
-    def _log_file(self, name: str, service: str) -> Path:
-        if service == "agent":
-            return self.control.home.machines / name / "agent.log"
-        return self._inventory.inside(name, f"{LOGS}/{service}.log")
-
     def _machine(self, entry: Entry, states: Mapping[str, Any]) -> Machine:
         state = states.get(entry.name, {})
         return Machine(
@@ -250,13 +243,16 @@ class LocalFleet(Fleet):
             replaces=entry.replaces,
             keys=entry.keys,
             expires=datetime.fromtimestamp(entry.expires, UTC),
-            diskless=bool(entry.etcd_member) and not self._inventory.disk_mark(entry).exists(),
-            withdrawn=state.get("withdrawn", False),
+            diskless=bool(entry.etcd_member) and not self._inventory.disk_marker(entry).exists(),
+            deregistered=state.get("withdrawn", False),
         )
 
 
 def _host_facts(abilities: Mapping[str, Any]) -> Facts:
-    """Facts and not configuration, so that a host that gains a cgroup replaces no machine."""
+    """Return the host's abilities as facts.
+
+    That way a host that gains a cgroup replaces no machine.
+    """
     return {
         "cgroups": json.dumps(bool(abilities["cgroup"])),
         "no_cgroups": json.dumps(not abilities["cgroup"]),
@@ -265,7 +261,7 @@ def _host_facts(abilities: Mapping[str, Any]) -> Facts:
 
 
 def _keep(draft: Path, names: Sequence[str]) -> None:
-    """Numbered, so that on a new machine too the last image of a name wins."""
+    """Keep the archive under the next number, so that on a new machine too the last image wins."""
     kept = sorted(draft.parent.glob("*.tar"))
     number = int(kept[-1].name.partition("-")[0]) + 1 if kept else 1
     suffix = f"-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:12]}.tar"

@@ -1,4 +1,4 @@
-"""A local cluster's folder, which holds all that the cluster has on this host."""
+"""A local cluster's directory, which holds all that the cluster has on this host."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ class Home:
 
     @classmethod
     def of(cls, parent: str, name: str, cluster_id: str) -> Home:
-        """The id keeps apart clusters of one name in different stores."""
+        """Return a cluster's directory.
+
+        The id keeps apart clusters of one name in different stores.
+        """
         return cls(Path(parent, f"{name[:40]}-{cluster_id[:8]}"))
 
     @property

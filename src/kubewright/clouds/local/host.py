@@ -1,4 +1,4 @@
-"""Whether this machine can run local clusters, and what to do where it cannot."""
+"""Check whether this machine can run local clusters, and name the fix where it cannot."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from kubewright.binaries.distribution import on_path
 from kubewright.clouds.local import isolation
 from kubewright.clouds.local.runtime import cgroups
-from kubewright.clouds.protocol import Finding
+from kubewright.directories import data_directory
 from kubewright.errors import KubewrightError
-from kubewright.folders import data_folder
 
 SETTINGS = Path("/proc/sys")
 LINGERING = Path("/var/lib/systemd/linger")
@@ -34,6 +35,14 @@ _SWITCHES = (
     ("kernel.unprivileged_userns_clone", "0", "1"),
     ("user.max_user_namespaces", "0", "15000"),
 )
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str = ""
 
 
 def findings() -> list[Finding]:
@@ -57,7 +66,7 @@ def require_usable() -> None:
 def isolation_level(many_ids: bool, own_cgroup: bool) -> str:
     if many_ids and own_cgroup:
         return "Isolation: full, with subordinate ids and a cgroup of its own."
-    lacks = [_ONE_ID] * (not many_ids) + [_NO_CGROUP] * (not own_cgroup)
+    lacks = [text for text, has in ((_ONE_ID, many_ids), (_NO_CGROUP, own_cgroup)) if not has]
     return f"Isolation: basic, so {', and '.join(lacks)}. `kubewright doctor` names the fix."
 
 
@@ -119,7 +128,10 @@ def _cgroup(prefix: list[str]) -> Finding:
 
 
 def _logout() -> Finding:
-    """The user's systemd, which holds the cluster's cgroup, ends with their last session."""
+    """Check for lingering.
+
+    The user's systemd, which holds the cluster's cgroup, ends with their last session.
+    """
     with suppress(KeyError):
         if (LINGERING / pwd.getpwuid(os.geteuid()).pw_name).exists():
             return Finding("Logging out", "ok", "clusters go on running")
@@ -153,12 +165,14 @@ def _watchers() -> Finding:
 
 
 def _disk() -> Finding:
-    folder = next(each for each in (data_folder(), *data_folder().parents) if each.exists())
-    free = shutil.disk_usage(folder).free / _GIB
-    detail = f"{free:.1f} GiB free in {folder}"
+    directory = next(
+        each for each in (data_directory(), *data_directory().parents) if each.exists()
+    )
+    free = shutil.disk_usage(directory).free / _GIB
+    detail = f"{free:.1f} GiB free in {directory}"
     if free >= 5:
         return Finding("Disk", "ok", detail)
-    fix = "Free 5 GiB, or set XDG_DATA_HOME to a folder on a larger disk."
+    fix = "Free 5 GiB, or set XDG_DATA_HOME to a directory on a larger disk."
     return Finding("Disk", "warning" if free >= 1 else "failed", detail, fix)
 
 

@@ -1,4 +1,4 @@
-"""The one image that a cluster needs, built here so that none is pulled, and its import."""
+"""Build the one image that a cluster needs, so that none is pulled, and import it on each node."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from kubewright.binaries.cache import cached
-from kubewright.clouds.local import programs
+from kubewright.clouds.local import node_binaries
 from kubewright.events import Listener
-from kubewright.node.config import BIN, Service
-from kubewright.node.parts import Parts
-from kubewright.node.worker import CONTAINERD_SOCKET
+from kubewright.node.config.containerd import CONTAINERD_SOCKET
+from kubewright.node.config.machine import BIN, Daemon
+from kubewright.node.config.parts import Parts
 
 BUSYBOX = "localhost/kubewright/busybox:1"
 IMPORTER = "images"
@@ -44,24 +44,24 @@ for archive in {BUILT}/*.tar {LOADED}/*.tar; do
 done
 """
     needs = [f"unix:{CONTAINERD_SOCKET}"]
-    service = Service(IMPORTER, ["/bin/sh", "-ec", script], needs=needs, runs_once=True)
-    return Parts(services=[service])
+    daemon = Daemon(IMPORTER, ["/bin/sh", "-ec", script], needs=needs, runs_once=True)
+    return Parts(daemons=[daemon])
 
 
 def busybox_archive(listener: Listener) -> Path:
-    def build(folder: Path) -> None:
-        program = programs.busybox(listener)
-        applets = subprocess.check_output([program, "--list"], text=True).split()
+    def build(directory: Path) -> None:
+        binary = node_binaries.busybox(listener)
+        applets = subprocess.check_output([binary, "--list"], text=True).split()
         # With no command, it is the sandbox of every pod.
         config = {"Cmd": ["/bin/sleep", "2147483647"], "Env": ["PATH=/bin"]}
-        layer = _layer(program, "busybox", [name for name in applets if name != "busybox"])
-        write_image(folder / "busybox-1.tar", BUSYBOX, layer, config)
+        layer = _layer(binary, "busybox", [name for name in applets if name != "busybox"])
+        write_image(directory / "busybox-1.tar", BUSYBOX, layer, config)
 
     return cached("images/busybox-1", build) / "busybox-1.tar"
 
 
 def write_image(archive: Path, name: str, layer: bytes, config: Mapping[str, Any]) -> None:
-    """An OCI archive of one image with one layer."""
+    """Write an OCI archive of one image with one layer."""
     files = {"oci-layout": b'{"imageLayoutVersion": "1.0.0"}'}
 
     def blob(kind: str, content: bytes) -> dict[str, Any]:
@@ -97,14 +97,14 @@ def add_file(tar: tarfile.TarFile, path: str, content: bytes, mode: int = 0o644)
     tar.addfile(member, io.BytesIO(content))
 
 
-def _layer(program: Path, name: str, aliases: list[str]) -> bytes:
+def _layer(binary: Path, name: str, aliases: list[str]) -> bytes:
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w") as tar:
         for path, mode in (("bin", 0o755), ("etc", 0o755), ("tmp", 0o1777)):
-            folder = tarfile.TarInfo(path)
-            folder.type, folder.mode = tarfile.DIRTYPE, mode
-            tar.addfile(folder)
-        add_file(tar, f"bin/{name}", program.read_bytes(), 0o755)
+            directory = tarfile.TarInfo(path)
+            directory.type, directory.mode = tarfile.DIRTYPE, mode
+            tar.addfile(directory)
+        add_file(tar, f"bin/{name}", binary.read_bytes(), 0o755)
         for alias in aliases:
             link = tarfile.TarInfo(f"bin/{alias}")
             link.type, link.linkname = tarfile.SYMTYPE, name

@@ -1,4 +1,4 @@
-"""The machines that a cluster's folder holds, whether they run or not."""
+"""The machines that a cluster's directory holds, whether they run or not."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from pathlib import Path
 from kubewright.clouds.local.home import Home
 from kubewright.clouds.local.isolation import remove_tree
 from kubewright.files import write_atomically
-from kubewright.node.config import peer_host
+from kubewright.node.config.machine import peer_host
 
 _ENTRY = "machine.json"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """Written last and removed first, so that a machine exists whole or not at all."""
+    """A machine's record. It is written last and removed first, so no machine exists by half."""
 
     group: str
     number: int
@@ -51,16 +51,19 @@ class Inventory:
     def has(self, name: str) -> bool:
         return (self.home.machines / name / _ENTRY).exists()
 
-    def disk_mark(self, entry: Entry) -> Path:
-        """A file on the etcd disk that the machine was given. It goes when that disk does."""
+    def disk_marker(self, entry: Entry) -> Path:
+        """Return a file on the machine's etcd disk, whose absence shows that the disk was lost."""
         return self.home.disks / str(entry.etcd_member) / "attached"
 
     def inside(self, name: str, path: str = "/") -> Path:
-        """Where the host finds one of a machine's files."""
+        """Return the host's path to one of a machine's files."""
         return self.home.machines / name / "root" / path.lstrip("/")
 
     def next_number(self, group: str) -> int:
-        """No name is used twice: a new machine must not inherit an old Node and its pods."""
+        """Return the number of a group's next machine.
+
+        No name is used twice: a new machine must not inherit an old Node and its pods.
+        """
         file = self.home.counters
         counters: dict[str, int] = json.loads(file.read_bytes()) if file.exists() else {}
         counters[group] = counters.get(group, 0) + 1
@@ -76,9 +79,9 @@ class Inventory:
         self.sweep()
 
     def sweep(self) -> None:
-        for folder in self.home.machines.glob("*"):
-            if not (folder / _ENTRY).exists():
-                remove_tree(folder)
+        for directory in self.home.machines.glob("*"):
+            if not (directory / _ENTRY).exists():
+                remove_tree(directory)
 
     def write_hosts(self) -> None:
         content = "".join(_host_lines(self.entries()))

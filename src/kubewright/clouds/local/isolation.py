@@ -1,4 +1,4 @@
-"""Starts a process as root of a new user namespace, with as many ids as the host allows."""
+"""Start a process as root of a new user namespace, with as many ids as the host allows."""
 
 from __future__ import annotations
 
@@ -19,18 +19,19 @@ _ID_COUNT = 65535
 # Root has no entry in /etc/subuid. This is past what useradd and systemd-nspawn hand out.
 _ROOTS_FIRST_ID = 0x70000000
 _KINDS = ("uid", "gid")
-# Says that the namespace exists, then waits for its ids: a program started earlier has no rights.
+# Says that the namespace exists, then waits for its ids: a program started earlier has no
+# privileges.
 _GATE = 'echo; read _ && exec "$@" </dev/null >&2'
 
 
 def subordinate_ids() -> dict[str, int]:
-    """The first spare id of each kind, or nothing if a namespace can have only our own."""
-    first = {kind: _first_spare_id(kind) for kind in _KINDS}
+    """Return the first subordinate id of each kind, or nothing if the user has none."""
+    first = {kind: _first_subordinate_id(kind) for kind in _KINDS}
     return {} if None in first.values() else {k: v for k, v in first.items() if v is not None}
 
 
 def delegating_prefix() -> list[str]:
-    """Under systemd with version 2, a cgroup of one's own must be asked for."""
+    """Return the systemd-run command that delegates a cgroup v2 to its child, if it works here."""
     if not cgroups.is_version_2() or not on_path("systemd-run"):
         return []
     manager = "--system" if os.geteuid() == 0 else "--user"
@@ -40,16 +41,19 @@ def delegating_prefix() -> list[str]:
 
 def run_as_root(
     command: Sequence[str],
-    folder: Path,
+    directory: Path,
     output: IO[bytes],
     *,
     prefix: Sequence[str] = (),
     environment: Mapping[str, str] | None = None,
 ) -> int:
-    """Returns the exit code. What the command leaves running is outside the caller's session."""
+    """Run the command, and return its exit code.
+
+    What it leaves running is in a session of its own.
+    """
     with subprocess.Popen(
         [*prefix, "unshare", "--user", "sh", "-c", _GATE, "sh", *command],
-        cwd=folder,
+        cwd=directory,
         env=environment,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -64,7 +68,7 @@ def run_as_root(
 
 
 def remove_tree(path: Path) -> None:
-    """Containers' files belong to ids that only root of such a namespace may remove."""
+    """Remove a directory as root of a user namespace, which alone may remove containers' files."""
     if not path.exists():
         return
     with tempfile.TemporaryFile() as output:
@@ -77,12 +81,14 @@ def remove_tree(path: Path) -> None:
             )
 
 
-def _first_spare_id(kind: str) -> int | None:
+def _first_subordinate_id(kind: str) -> int | None:
     if os.geteuid() == 0:
         ranges = (line.split() for line in Path(f"/proc/self/{kind}_map").read_text().splitlines())
-        wanted = range(_ROOTS_FIRST_ID, _ROOTS_FIRST_ID + _ID_COUNT)
-        ours = any(int(a) <= wanted.start and wanted.stop <= int(a) + int(n) for a, _, n in ranges)
-        return wanted.start if ours else None
+        desired = range(_ROOTS_FIRST_ID, _ROOTS_FIRST_ID + _ID_COUNT)
+        ours = any(
+            int(a) <= desired.start and desired.stop <= int(a) + int(n) for a, _, n in ranges
+        )
+        return desired.start if ours else None
     listing = Path(f"/etc/sub{kind}")
     if not on_path(f"new{kind}map") or not listing.exists():
         return None
@@ -97,12 +103,12 @@ def _first_spare_id(kind: str) -> int | None:
 
 
 def _map_ids(pid: int) -> None:
-    spare = subordinate_ids()
-    if not spare:
+    subordinate = subordinate_ids()
+    if not subordinate:
         Path(f"/proc/{pid}/setgroups").write_text("deny")
     for kind, own in zip(_KINDS, (os.geteuid(), os.getegid()), strict=True):
-        lines = [f"0 {own} 1", *([f"1 {spare[kind]} {_ID_COUNT}"] if spare else [])]
-        if spare and os.geteuid() != 0:
+        lines = [f"0 {own} 1", *([f"1 {subordinate[kind]} {_ID_COUNT}"] if subordinate else [])]
+        if subordinate and os.geteuid() != 0:
             _run_mapper([f"new{kind}map", str(pid), *" ".join(lines).split()])
         else:
             Path(f"/proc/{pid}/{kind}_map").write_text("\n".join(lines))

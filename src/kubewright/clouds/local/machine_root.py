@@ -1,4 +1,4 @@
-"""What a machine's root folder is furnished with at each start. `runtime.boot` carries it out."""
+"""Plan the mounts, links and files of a machine's root directory. `runtime.boot` makes them."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from typing import Any
 
 import urllib3
 
-from kubewright.clouds.local import images, programs, python, runtime
+from kubewright.clouds.local import images, node_binaries, python, runtime
 from kubewright.clouds.local.home import Home
 from kubewright.clouds.local.runtime import provisioner, runc_shim
 from kubewright.clouds.local.runtime.network import NAME_SERVER
+from kubewright.directories import cache_directory
 from kubewright.events import Listener
-from kubewright.folders import cache_folder
-from kubewright.node.config import AGENT, BIN, CNI_BIN, ETCD_DISK
+from kubewright.node.config.machine import AGENT, BIN, CNI_BIN, ETCD_DISK
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives")
 _HOST_FILES = ("/etc/ld.so.cache", "/etc/os-release", "/etc/protocols")
@@ -29,7 +29,7 @@ BACKUPS = "/opt/kubewright/backups"
 RESERVED = (*_SYSTEM, "/proc", "/sys", "/dev", "/etc/hosts", "/opt/kubewright", images.LOADED)
 
 
-def furnishings(
+def root_filesystem_plan(
     home: Home,
     name: str,
     etcd_member: str | None,
@@ -38,8 +38,8 @@ def furnishings(
     many_ids: bool,
     listener: Listener,
 ) -> dict[str, Any]:
-    found = programs.node_programs(versions, listener)
-    links = {f"{BIN}/{program}": str(path) for program, path in found.by_name.items()}
+    found = node_binaries.machine_binaries(versions, listener)
+    links = {f"{BIN}/{binary}": str(path) for binary, path in found.by_name.items()}
     links |= {f"{CNI_BIN}/{plugin.name}": str(plugin) for plugin in found.cni_plugins.iterdir()}
     archive = images.busybox_archive(listener)
     links[f"{images.BUILT}/{archive.name}"] = str(archive)
@@ -55,7 +55,9 @@ def furnishings(
     if etcd_member:
         writable[ETCD_DISK] = home.disks / etcd_member
         writable[BACKUPS] = backups
-    read_only = _lent([cache_folder(), Path(sys.base_prefix), python.INTERPRETER], found.by_name)
+    read_only = _shared_read_only(
+        [cache_directory(), Path(sys.base_prefix), python.INTERPRETER], found.by_name
+    )
     read_only |= {"/etc/hosts": home.hosts, images.LOADED: home.images}
     return {
         "manyIds": many_ids,
@@ -79,23 +81,26 @@ def _files(home: Home, name: str) -> dict[str, str]:
 
 
 def _copies() -> dict[str, Path]:
-    """Our code is copied and not lent, so that upgrading Kubewright leaves machines running."""
+    """Return what is copied rather than mounted.
+
+    That way upgrading Kubewright leaves machines running.
+    """
     copies = {path: Path(path) for path in _HOST_FILES}
     for package in (python.PACKAGE, Path(urllib3.__file__).parent):
         copies[f"{_LIBRARY}/{package.name}"] = package
-    if authorities := ssl.get_default_verify_paths().cafile:
-        copies["/etc/ssl/certs/ca-certificates.crt"] = Path(authorities)
+    if cas := ssl.get_default_verify_paths().cafile:
+        copies["/etc/ssl/certs/ca-certificates.crt"] = Path(cas)
     return {path: source for path, source in copies.items() if source.exists()}
 
 
-def _lent(needed: Iterable[Path], by_name: Mapping[str, Path]) -> dict[str, Path]:
-    """Each at its own path, because programs have the paths of their libraries built in."""
-    lent = [path for path in map(Path, _SYSTEM) if path.exists() and not path.is_symlink()]
+def _shared_read_only(needed: Iterable[Path], by_name: Mapping[str, Path]) -> dict[str, Path]:
+    """Return the host's paths to mount. Each keeps its path, which binaries may have built in."""
+    shared = [path for path in map(Path, _SYSTEM) if path.exists() and not path.is_symlink()]
     for path in (*needed, *by_name.values()):
         for spelling in (path.resolve(), path):
-            if not any(map(spelling.is_relative_to, [*map(str, lent), *_SYSTEM])):
-                lent.append(spelling)
-    return {str(path): path for path in lent}
+            if not any(map(spelling.is_relative_to, [*map(str, shared), *_SYSTEM])):
+                shared.append(spelling)
+    return {str(path): path for path in shared}
 
 
 def _resolved(sources: Mapping[str, Path]) -> dict[str, str]:

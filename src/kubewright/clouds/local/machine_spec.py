@@ -1,17 +1,19 @@
-"""What a local machine runs beyond what every cloud's machines do, and with which settings."""
+"""Add the local cloud's settings to the configuration that every machine has."""
 
 from __future__ import annotations
 
-from kubewright.clouds.local import addresses, images, storage
-from kubewright.clouds.protocol import Pins
-from kubewright.node.config import BIN, File, MachineConfig
-from kubewright.node.parts import Parts, json_file
-from kubewright.node.platform import Platform
-from kubewright.node.render import render
-from kubewright.spec.group import Role
-from kubewright.spec.manifest import Manifest
+from collections.abc import Mapping
 
-VERSION_PINS = ("kubernetes", "agent", "etcd", "runc", "cni-plugins", "coredns")
+from kubewright.clouds.local import addresses, images, storage
+from kubewright.node.config.cloud_settings import CloudSettings
+from kubewright.node.config.containerd import CRI, ContainerdConfig, toml_string
+from kubewright.node.config.machine import BIN, CNI_BIN, REGISTRY_HOSTS, File, MachineConfig
+from kubewright.node.config.parts import Parts, json_file
+from kubewright.node.config.render import render
+from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.roles import Role
+
+_VERSIONED = ("kubernetes", "agent", "etcd", "runc", "cni-plugins", "coredns")
 ZONE_LABEL = "topology.kubernetes.io/zone"
 
 _KUBELET = {
@@ -43,20 +45,24 @@ _FLAGS = {
         "conntrack-tcp-timeout-established": "0s",
     },
 }
-_CRI = 'plugins."io.containerd.grpc.v1.cri"'
-_CONTAINERD = f"""\
-sandbox_image = "{images.BUSYBOX}"
-restrict_oom_score_adj = true
-disable_apparmor = true
-disable_hugetlb_controller = true
-disable_cgroup = ${{no_cgroups}}
-[{_CRI}.containerd]
-snapshotter = "${{snapshotter}}"
-[{_CRI}.containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-[{_CRI}.containerd.runtimes.runc.options]
-BinaryName = "{BIN}/runc"
-NoNewKeyring = true"""
+_RUNC = (*CRI, "containerd", "runtimes", "runc")
+_CONTAINERD = ContainerdConfig(
+    {
+        ("version",): "2",
+        (*CRI, "sandbox_image"): toml_string(images.BUSYBOX),
+        (*CRI, "restrict_oom_score_adj"): "true",
+        (*CRI, "disable_apparmor"): "true",
+        (*CRI, "disable_hugetlb_controller"): "true",
+        (*CRI, "disable_cgroup"): "${no_cgroups}",
+        (*CRI, "containerd", "snapshotter"): toml_string("${snapshotter}"),
+        (*_RUNC, "runtime_type"): toml_string("io.containerd.runc.v2"),
+        (*_RUNC, "options", "BinaryName"): toml_string(f"{BIN}/runc"),
+        (*_RUNC, "options", "NoNewKeyring"): "true",
+        (*CRI, "cni", "bin_dir"): toml_string(CNI_BIN),
+        (*CRI, "registry", "config_path"): toml_string(REGISTRY_HOSTS),
+    },
+    is_template=True,
+)
 
 
 def zones(manifest: Manifest, group: str) -> list[str]:
@@ -64,7 +70,7 @@ def zones(manifest: Manifest, group: str) -> list[str]:
     return sorted({s.zone for s in manifest.cluster.subnets if s.zone and s.name in named})
 
 
-def machine_config(manifest: Manifest, group: str, pins: Pins) -> MachineConfig:
+def machine_config(manifest: Manifest, group: str, versions: Mapping[str, str]) -> MachineConfig:
     extra = _pod_network() + images.importer()
     if manifest.groups[group].role is Role.CONTROL_PLANE:
         extra += storage.provisioner()
@@ -73,21 +79,24 @@ def machine_config(manifest: Manifest, group: str, pins: Pins) -> MachineConfig:
         kubelet_templates.append(f"--node-labels={ZONE_LABEL}=${{zone}}")
         # Part of the digest, so that other zones mean other machines.
         extra += Parts([File("/etc/kubewright/zones", "".join(f"{zone}\n" for zone in spread))])
-    platform = Platform(
+    cloud = CloudSettings(
         api_host=str(addresses.gateway(manifest.cluster).ip),
         api_names=["localhost"],
-        versions={name: pins[name] for name in VERSION_PINS},
+        versions={name: versions[name] for name in _VERSIONED},
         flags=_FLAGS,
         templates={"kubelet": kubelet_templates},
         kubelet_config=_KUBELET,
         kubelet_needs=[f"service:{images.IMPORTER}"],
-        containerd_settings=_CONTAINERD,
+        containerd=_CONTAINERD,
     )
-    return render(manifest, group, platform, extra)
+    return render(manifest, group, cloud, extra)
 
 
 def _pod_network() -> Parts:
-    """Routed, not bridged: a bridge needs br_netfilter, which only the host's root can load."""
+    """Return a routed pod network.
+
+    A bridge needs br_netfilter, which only the host's root can load.
+    """
     addresses_from = {
         "type": "host-local",
         # On disk, so that after a reboot no pod gets an address that a Service still leads to.

@@ -1,4 +1,4 @@
-"""How the cluster's own programs, in `runtime`, are run: by this Python, without its packages."""
+"""Run the modules of `runtime` with this Python, without its site packages."""
 
 from __future__ import annotations
 
@@ -6,11 +6,9 @@ import os
 import sys
 from pathlib import Path
 
-import kubewright
-
 # Not the virtual environment's, which machines do not see.
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-PACKAGE = Path(kubewright.__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[2]
 FLAGS = ("-S", "-P")
 # Those after PATH are for systemd-run. No other variable is passed on: any may hold a secret.
 _INHERITED = ("PATH", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")

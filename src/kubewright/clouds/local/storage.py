@@ -1,12 +1,12 @@
-"""The default StorageClass, whose volumes are folders that every node of the cluster sees."""
+"""The default StorageClass, whose volumes are directories that every node of the cluster sees."""
 
 from __future__ import annotations
 
+from kubewright.addons.rbac import binding, cluster_role
 from kubewright.clouds.local.runtime.provisioner import NAME
 from kubewright.kube.client import Object
-from kubewright.node.config import AGENT, Certificate, Service
-from kubewright.node.parts import LOCAL_API, Parts
-from kubewright.services.rbac import binding, cluster_role
+from kubewright.node.config.machine import AGENT, Certificate, Daemon
+from kubewright.node.config.parts import LOCAL_API, Parts
 
 _USER = "kubewright:provisioner"
 
@@ -14,7 +14,7 @@ _USER = "kubewright:provisioner"
 def provisioner() -> Parts:
     command = [*AGENT, "provisioner"]
     return Parts(
-        services=[Service("provisioner", command, needs=[f"{LOCAL_API}/readyz"])],
+        daemons=[Daemon("provisioner", command, needs=[f"{LOCAL_API}/readyz"])],
         certificates=[Certificate("provisioner", "kubernetes", _USER, ["client"])],
     )
 

@@ -1,1 +1,1 @@
-"""What the clouds that run Kubernetes themselves have in common: pools, versions and waiting."""
+"""What all managed clouds have in common: node pools, versions and waiting for operations."""

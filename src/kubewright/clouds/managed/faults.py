@@ -1,12 +1,12 @@
-"""From what a cloud would refuse of a spec to the manifest's problems."""
+"""Turn what a cloud would refuse of a spec into the manifest's problems."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
 from kubewright.errors import FieldPath, Problem
-from kubewright.spec.group import InstanceGroupSpec
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.group import InstanceGroupSpec
 
 Fault = tuple[FieldPath, str, str]
 """A path below `spec`, what is wrong there, and the fix."""

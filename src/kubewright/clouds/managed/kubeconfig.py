@@ -1,4 +1,4 @@
-"""What is in a kubeconfig that a cloud hands out."""
+"""Read the address and the credential from a kubeconfig that a cloud returns."""
 
 from __future__ import annotations
 

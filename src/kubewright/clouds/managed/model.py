@@ -19,14 +19,14 @@ def in_turn(*starts: Callable[[], Operation]) -> Operation:
     """Start the first operation now, and each of the others once the one before it is done."""
     running, waiting = starts[0](), list(starts[1:])
 
-    def obstacle() -> str | None:
+    def pending_reason() -> str | None:
         nonlocal running
         while not (reason := running()) and waiting:
             running = waiting[0]()
             del waiting[0]
         return reason
 
-    return obstacle
+    return pending_reason
 
 
 class Busy(TemporaryError):
@@ -65,7 +65,7 @@ class Status:
 
 @dataclass(frozen=True)
 class Pool:
-    """As the spec wants it."""
+    """A node pool as the spec asks for it."""
 
     name: str
     group: str
@@ -84,7 +84,7 @@ class LivePool:
     """The number of nodes asked for, if the cloud tells."""
     settings: Settings
     status: Status = Status()
-    stillborn: bool = False
+    creation_failed: bool = False
     """Whether its creation failed, so that only a new pool can help."""
     zone_sizes: tuple[int, ...] = ()
     """The number of nodes in each zone, on a cloud that resizes a pool by zone."""
@@ -105,5 +105,5 @@ class LiveCluster:
 @dataclass(frozen=True)
 class Connection:
     server: str
-    authority: str
+    ca: str
     """As PEM."""

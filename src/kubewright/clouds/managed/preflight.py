@@ -1,40 +1,46 @@
-"""What a managed cloud would refuse, found before anything is asked of it."""
+"""Find what a managed cloud would refuse, before any request is sent."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubewright.clouds.managed.cloud import CLOUD_ID, CREATING, ManagedCloud
+from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.model import LiveCluster, Settings
+from kubewright.clouds.managed.observation import ObservedState, with_retries
 from kubewright.clouds.managed.steps import POOL, VERSION, Step, cluster_changes, least_version
-from kubewright.clouds.managed.survey import Survey, patiently
-from kubewright.clouds.protocol import TERRAFORM
 from kubewright.errors import Conflict, InvalidInput, KubewrightError, Problem
 from kubewright.graph.plan import Action
-from kubewright.spec.values import choose, nearest
+from kubewright.spec.model.values import choose, nearest
 from kubewright.spec.versions import minor, minor_text
 
 
 def check_region(cloud: ManagedCloud) -> None:
-    """First of all, since no other question makes sense in a region that does not exist."""
+    """Raise if the region does not exist.
+
+    This comes first, since no other call would work there.
+    """
     region = cloud.manifest.cluster.region
-    if cloud.pins.get(CLOUD_ID) or not region or (known := patiently(cloud, cloud.regions)) is None:
+    if (
+        cloud.managed_status.cloud_id
+        or not region
+        or (known := with_retries(cloud, cloud.regions)) is None
+    ):
         return
     if cloud.canonical("region", region) not in [cloud.canonical("region", each) for each in known]:
         message, fix = f"{cloud.title} has no region {region}", choose(region, sorted(known))
         raise InvalidInput([cloud.manifest.problem(message, fix, path=("spec", "region"))])
 
 
-def check(cloud: ManagedCloud, seen: Survey, steps: Sequence[Step]) -> None:
+def check(cloud: ManagedCloud, observed: ObservedState, steps: Sequence[Step]) -> None:
     name = cloud.manifest.name
-    _check_identified(cloud, seen)
-    if seen.namesake:
+    _check_identified(cloud, observed)
+    if observed.name_conflict:
         raise Conflict(
             f"{cloud.title} already has a cluster named {name}, which is not this one.",
             fix=f"Choose another name, or adopt it with `kubewright import cluster {name}`.",
         )
-    problems = [*_version(cloud, seen.cluster), *_machine_types(cloud, steps)]
-    if live := seen.cluster:
+    problems = [*_version(cloud, observed.cluster), *_machine_types(cloud, steps)]
+    if live := observed.cluster:
         problems += fixed_problems(cloud, live.settings, cluster_changes(cloud, live))
     problems += [
         cloud.manifest.problem(message, fix, path=("spec", *path), group=step.makes.group)
@@ -44,14 +50,14 @@ def check(cloud: ManagedCloud, seen: Survey, steps: Sequence[Step]) -> None:
     ]
     if problems:
         raise InvalidInput(problems)
-    _check_nothing_resumes(cloud, seen, steps)
+    _check_nothing_resumes(cloud, observed, steps)
 
 
-def check_deletion(cloud: ManagedCloud, seen: Survey) -> None:
+def check_deletion(cloud: ManagedCloud, observed: ObservedState) -> None:
     """Raise if the cluster cannot be deleted, while it still has all its pools."""
-    _check_identified(cloud, seen)
-    if (live := seen.cluster) and (
-        blockers := patiently(cloud, lambda: list(cloud.deletion_blockers(live)))
+    _check_identified(cloud, observed)
+    if (live := observed.cluster) and (
+        blockers := with_retries(cloud, lambda: list(cloud.deletion_blockers(live)))
     ):
         raise KubewrightError(
             f"{cloud.title} would refuse to delete cluster {cloud.manifest.name}: "
@@ -60,16 +66,18 @@ def check_deletion(cloud: ManagedCloud, seen: Survey) -> None:
         )
 
 
-def _check_identified(cloud: ManagedCloud, seen: Survey) -> None:
+def _check_identified(cloud: ManagedCloud, observed: ObservedState) -> None:
     """Raise for a cluster that lacks our id, but may have been made from our record even so."""
     name = cloud.manifest.name
-    if not seen.namesake or not (cloud.pins.get(TERRAFORM) or cloud.pins.get(CREATING)):
+    if not observed.name_conflict or not (
+        cloud.status.terraform or cloud.managed_status.create_requested_at
+    ):
         return
     fix = (
         f"To forget the record and touch nothing, run `kubewright delete cluster {name} "
         f"--unregister --yes`. After that, `kubewright import cluster {name}` can adopt it."
     )
-    if cloud.pins.get(TERRAFORM):
+    if cloud.status.terraform:
         fix = (
             "If this cluster's generated code made it, write the code again with `--target "
             f"terraform`, and run `terraform apply`, which adds the id.\n{fix}"
@@ -81,10 +89,15 @@ def _check_identified(cloud: ManagedCloud, seen: Survey) -> None:
     )
 
 
-def _check_nothing_resumes(cloud: ManagedCloud, seen: Survey, steps: Sequence[Step]) -> None:
-    """An update also finishes an aborted operation, and one of the cluster finishes any pool's."""
+def _check_nothing_resumes(
+    cloud: ManagedCloud, observed: ObservedState, steps: Sequence[Step]
+) -> None:
+    """Raise if an update would resume an aborted operation.
+
+    One of the cluster resumes any pool's.
+    """
     for change in (step.change for step in steps if step.change.action is Action.UPDATE):
-        for what, status in seen.statuses.items():
+        for what, status in observed.statuses.items():
             if status.resume and (change.kind != POOL or what == f"pool {change.name}"):
                 fields = ", ".join(each.field for each in change.differences)
                 raise Conflict(
@@ -94,26 +107,26 @@ def _check_nothing_resumes(cloud: ManagedCloud, seen: Survey, steps: Sequence[St
                 )
 
 
-def warnings(cloud: ManagedCloud, seen: Survey) -> list[str]:
-    found = [f"On {cloud.title}, {failure}" for failure in seen.failures]
-    if seen.cluster is None and cloud.pins.get(CLOUD_ID):
+def warnings(cloud: ManagedCloud, observed: ObservedState) -> list[str]:
+    found = [f"On {cloud.title}, {failure}" for failure in observed.failures]
+    if observed.cluster is None and cloud.managed_status.cloud_id:
         found.append(f"The cluster is gone from {cloud.title}. An apply makes a new, empty one.")
     found += [
         f"The last operation on {what} was aborted, and stays so. To resume it: {status.resume}"
-        for what, status in seen.statuses.items()
+        for what, status in observed.statuses.items()
         if status.resume
     ]
-    wanted = {pool.group: pool.settings for pool in cloud.wanted_pools}
-    for pool in seen.pools:
-        if (want := wanted.get(cloud.group_of(pool) or "")) and pool.size is not None:
+    desired = {pool.group: pool.settings for pool in cloud.desired_pools}
+    for pool in observed.pools:
+        if (want := desired.get(cloud.group_of(pool) or "")) and pool.size is not None:
             least = want["minSize"]
             if pool.size < least and not cloud.can_grow(pool, least, want):
                 found.append(
                     f"The pool {pool.name} has {pool.size} nodes, and a resize to {least} would "
                     "remove some from its largest zone. The autoscaler adds more as pods need them."
                 )
-    strangers = [pool.name for pool in seen.pools if cloud.group_of(pool) is None]
-    return found + [f"The pool {name} is of no group, and is left alone." for name in strangers]
+    foreign = [pool.name for pool in observed.pools if cloud.group_of(pool) is None]
+    return found + [f"The pool {name} is of no group, and is left alone." for name in foreign]
 
 
 def _version(cloud: ManagedCloud, live: LiveCluster | None) -> Iterator[Problem]:
@@ -125,9 +138,9 @@ def _version(cloud: ManagedCloud, live: LiveCluster | None) -> Iterator[Problem]
         message = f"cannot change from {minor_text(live.version)} to {asked}: that skips a version"
         yield cloud.manifest.problem(message, f"Apply {path}.", path=("spec", VERSION))
     elif (
-        offered := patiently(cloud, lambda: cloud.versions(live))
+        offered := with_retries(cloud, lambda: cloud.versions(live))
     ) is not None and asked not in offered:
-        message = f"{cloud.title} does not offer {asked}" + " to this cluster" * bool(live)
+        message = f"{cloud.title} does not offer {asked}" + (" to this cluster" if live else "")
         fix = f"It offers {', '.join(sorted(offered, key=minor)) or 'none yet'}."
         yield cloud.manifest.problem(message, fix, path=("spec", VERSION))
 
@@ -138,7 +151,7 @@ def _machine_types(cloud: ManagedCloud, steps: Sequence[Step]) -> Iterator[Probl
         for step in steps
         if step.makes and "machineType" in step.makes.settings
     }
-    if not asked or (offered := patiently(cloud, cloud.machine_types)) is None:
+    if not asked or (offered := with_retries(cloud, cloud.machine_types)) is None:
         return
     known = {cloud.canonical("machineType", each) for each in offered}
     for group, name in asked.items():

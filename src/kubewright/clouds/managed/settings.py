@@ -1,4 +1,4 @@
-"""Comparing what the spec says with what a cloud reports, of which it chose and added much."""
+"""Compare the spec's settings with those that a cloud reports, many of which it chose itself."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from functools import reduce
 from typing import Any
 
 from kubewright.clouds.managed.model import Setting, Settings
-from kubewright.clouds.protocol import Pins
-from kubewright.spec.group import InstanceGroupSpec
-from kubewright.spec.labels import parse_taint
 from kubewright.spec.manifest import Manifest
-from kubewright.spec.section import Section
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.labels import parse_taint
+from kubewright.spec.model.section import Section
 
 _SHARED = ("cloudLabels", "nodeLabels", "taints")
 """The cloud and its policies add to these, and what they add is left alone."""
@@ -24,7 +23,7 @@ EFFECTS = {
 """As both EKS and GKE spell them."""
 
 
-def wanted(spec: Section, known: Mapping[str, Setting]) -> Settings:
+def desired(spec: Section, known: Mapping[str, Setting]) -> Settings:
     written = spec.dump()
     found = {path: at(written, path) for path in known}
     # An empty list of zones leaves them to the cloud, as none does.
@@ -36,11 +35,11 @@ def wanted(spec: Section, known: Mapping[str, Setting]) -> Settings:
 
 
 def of_group(group: InstanceGroupSpec, known: Mapping[str, Setting]) -> Settings:
-    return wanted(group, known) | {"minSize": group.minimum, "maxSize": group.maximum}
+    return desired(group, known) | {"minSize": group.minimum, "maxSize": group.maximum}
 
 
 def at(data: Any, path: str) -> Any:
-    """What is at a dotted path, or None."""
+    """Return what is at a dotted path, or None."""
     return reduce(lambda inner, key: (inner or {}).get(key), path.split("."), data)
 
 
@@ -71,23 +70,25 @@ def taint_text(key: str, value: str | None, effect: str) -> str:
 
 
 def own_keys(manifest: Manifest) -> dict[str, set[str]]:
-    """By the name of a pin, the keys that the spec gives to each shared setting."""
+    """Return the keys that the spec sets in each setting that the cloud adds to as well."""
     specs = [manifest.cluster.dump(), *(group.dump() for group in manifest.groups.values())]
     return {
-        f"keys/{path}": {key for spec in specs for key in _by_key(spec.get(path, {}))}
-        for path in _SHARED
+        path: {key for spec in specs for key in _by_key(spec.get(path, {}))} for path in _SHARED
     }
 
 
 def changes(
-    live: Settings, want: Settings, pins: Pins, same: Callable[[str, Any], Any]
+    live: Settings,
+    want: Settings,
+    owned_keys: Mapping[str, Collection[str]],
+    same: Callable[[str, Any], Any],
 ) -> Settings:
-    """The new value of each setting that differs."""
+    """Return the new value of each setting that differs."""
     found = {}
     for path, value in want.items():
         present = live.get(path)
         if path in _SHARED:
-            value = _with_others(present or {}, value, json.loads(pins[f"keys/{path}"]))
+            value = _with_others(present or {}, value, owned_keys[path])
         if (present or value) and (present is None or same(path, present) != same(path, value)):
             found[path] = value
     return found

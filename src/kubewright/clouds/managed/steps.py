@@ -1,4 +1,4 @@
-"""From a survey to the operations that are still to be done, in their order."""
+"""Derive the operations that are still due, in their order, from the observed state."""
 
 from __future__ import annotations
 
@@ -6,16 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from kubewright.clouds.managed import settings
-from kubewright.clouds.managed.cloud import ManagedCloud
+from kubewright.clouds.managed.cloud import ManagedCloud, RemovesNamedNodes, UpgradesPools
 from kubewright.clouds.managed.model import LiveCluster, LivePool, Operation, Pool, Settings
-from kubewright.clouds.managed.survey import Survey
+from kubewright.clouds.managed.observation import ObservedState
 from kubewright.graph.plan import Action, Change, Difference, Disruption, differences
 from kubewright.spec.versions import minor, minor_text
 
 CONTROL_PLANE, POOL = "ControlPlane", "Pool"
-UPGRADE_TO = "upgradeTo"
-"""The pin that holds what `upgrade cluster` chose, where the spec names no version."""
 VERSION = "kubernetesVersion"
 PROTECTION = "deletionProtection"
 _STATUS = "status"
@@ -44,29 +41,34 @@ class Step:
 
     @property
     def is_beyond_terraform(self) -> bool:
-        """Its code ignores versions and sizes, since the cloud moves them. Bounds go with sizes."""
+        """Whether generated code ignores this change: versions and sizes, which the cloud moves
+        too.
+        """
         found = {each.field for each in self.change.differences}
         ignored = {VERSION, _STATUS, "size", "minSize", "maxSize"}
         return self.change.action is Action.UPDATE and found <= ignored
 
 
 def least_version(cloud: ManagedCloud) -> str | None:
-    """A floor: the cloud may move the cluster beyond it."""
-    asked = cloud.manifest.cluster.kubernetes_version or cloud.pins.get(UPGRADE_TO)
+    """Return the minor version that the cluster must have at least.
+
+    The cloud may move it further.
+    """
+    asked = cloud.manifest.cluster.kubernetes_version or cloud.managed_status.upgrade_to
     return minor_text(asked) if asked else None
 
 
-def steps(cloud: ManagedCloud, seen: Survey) -> list[Step]:
-    if (live := seen.cluster) is None:
-        wanted = cloud.wanted | {VERSION: cloud.manifest.cluster.kubernetes_version}
-        creation = Change(Action.CREATE, CONTROL_PLANE, cloud.manifest.name, _listed(wanted))
-        return [Step(creation), *(Step(_creation(p), makes=p) for p in cloud.wanted_pools)]
+def steps(cloud: ManagedCloud, observed: ObservedState) -> list[Step]:
+    if (live := observed.cluster) is None:
+        desired = cloud.desired | {VERSION: cloud.manifest.cluster.kubernetes_version}
+        creation = Change(Action.CREATE, CONTROL_PLANE, cloud.manifest.name, _listed(desired))
+        return [Step(creation), *(Step(_creation(p), makes=p) for p in cloud.desired_pools)]
     members: dict[str | None, list[LivePool]] = {}
-    for pool in seen.pools:
+    for pool in observed.pools:
         members.setdefault(cloud.group_of(pool), []).append(pool)
     current = {
         want.group: next((p for p in members.get(want.group, ()) if _serves(cloud, p, want)), None)
-        for want in cloud.wanted_pools
+        for want in cloud.desired_pools
     }
     serving = [pool for pool in current.values() if pool]
     due = [
@@ -74,7 +76,7 @@ def steps(cloud: ManagedCloud, seen: Survey) -> list[Step]:
         *_upgrades(cloud, live, serving),
         *(
             step
-            for want in cloud.wanted_pools
+            for want in cloud.desired_pools
             for step in _pool(cloud, live, want, current[want.group], members.get(want.group, []))
         ),
         *(
@@ -84,16 +86,16 @@ def steps(cloud: ManagedCloud, seen: Survey) -> list[Step]:
             for pool in pools
         ),
     ]
-    # Last, because a change that is due may be what mends the failure.
+    # Last, because a change that is due may be what fixes the failure.
     changed = {(step.change.kind, step.change.name) for step in due}
     again = _retries(cloud, live, serving) if cloud.keeps_failed_requests else ()
     return due + [step for step in again if (step.change.kind, step.change.name) not in changed]
 
 
-def teardown(cloud: ManagedCloud, seen: Survey) -> list[Step]:
-    if (live := seen.cluster) is None:
+def teardown(cloud: ManagedCloud, observed: ObservedState) -> list[Step]:
+    if (live := observed.cluster) is None:
         return []
-    pools = [replace(_retirement(cloud, live, pool, None), retires=None) for pool in seen.pools]
+    pools = [replace(_retirement(cloud, live, pool, None), retires=None) for pool in observed.pools]
     change = Change(Action.DELETE, CONTROL_PLANE, cloud.manifest.name, (), Disruption.DESTROYS_DATA)
     last = Step(change, partial(cloud.delete, live))
     unprotect = _settings(cloud, live, {PROTECTION: False} if live.settings.get(PROTECTION) else {})
@@ -101,7 +103,7 @@ def teardown(cloud: ManagedCloud, seen: Survey) -> list[Step]:
 
 
 def cluster_changes(cloud: ManagedCloud, live: LiveCluster) -> Settings:
-    return settings.changes(live.settings, cloud.wanted, cloud.pins, cloud.canonical)
+    return cloud.changed_settings(live.settings, cloud.desired)
 
 
 def _settings(cloud: ManagedCloud, live: LiveCluster, changes: Settings) -> Iterator[Step]:
@@ -112,7 +114,7 @@ def _settings(cloud: ManagedCloud, live: LiveCluster, changes: Settings) -> Iter
 
 
 def _upgrades(cloud: ManagedCloud, live: LiveCluster, pools: list[LivePool]) -> Iterator[Step]:
-    """A pool that trails the control plane catches up before that moves on."""
+    """Yield the upgrades. A pool that trails the control plane catches up before that moves on."""
     if (least := least_version(cloud)) is None:
         return
     now, behind = minor(live.version), [p for p in pools if minor(p.version) < minor(least)]
@@ -121,8 +123,10 @@ def _upgrades(cloud: ManagedCloud, live: LiveCluster, pools: list[LivePool]) -> 
         found, effect = (Difference(VERSION, f"1.{old}", f"1.{new}"),), "replaces its machines"
         return Change(Action.UPDATE, POOL, pool.name, found, Disruption.REPLACES_MACHINES, effect)
 
-    for pool in (each for each in behind if minor(each.version) < now):
-        yield Step(of_pool(pool, minor(pool.version), now), partial(cloud.upgrade_pool, live, pool))
+    if isinstance(cloud, UpgradesPools):
+        for pool in (each for each in behind if minor(each.version) < now):
+            change = of_pool(pool, minor(pool.version), now)
+            yield Step(change, partial(cloud.upgrade_pool, live, pool))
     if now < minor(least):
         found = (Difference(VERSION, f"1.{now}", f"1.{now + 1}"),)
         change = Change(Action.UPDATE, CONTROL_PLANE, cloud.manifest.name, found)
@@ -148,9 +152,9 @@ def _pool(
     current: LivePool | None,
     members: list[LivePool],
 ) -> Iterator[Step]:
-    old = [pool for pool in members if pool is not current and not pool.stillborn]
-    for pool in (each for each in members if each.stillborn):
-        drained = pool if cloud.stillborn_pools_have_nodes else None
+    old = [pool for pool in members if pool is not current and not pool.creation_failed]
+    for pool in (each for each in members if each.creation_failed):
+        drained = pool if cloud.failed_pools_have_nodes else None
         yield replace(_retirement(cloud, live, pool, want.group), retires=drained)
     if current is None:
         change, new = _creation(want), want
@@ -162,7 +166,7 @@ def _pool(
             )
             name = cloud.naming.successor(want.group, want.settings, [p.name for p in members])
             kept = {path: value for path, value in old[0].settings.items() if value is not None}
-            edits = settings.changes(kept, want.settings, cloud.pins, cloud.canonical)
+            edits = cloud.changed_settings(kept, want.settings)
             size = _clamped(old[0].size or 0, want)
             new = Pool(name, want.group, want.settings | kept | edits, size, replaces=old[0])
         yield Step(change, partial(cloud.create_pool, live, new), want.group, makes=new)
@@ -175,13 +179,13 @@ def _pool(
 def _adjustment(
     cloud: ManagedCloud, live: LiveCluster, want: Pool, pool: LivePool
 ) -> Iterator[Step]:
-    changes = settings.changes(pool.settings, want.settings, cloud.pins, cloud.canonical)
+    changes = cloud.changed_settings(pool.settings, want.settings)
     harm, shrinks = Disruption.NOTHING, None
     if pool.size is not None:
         size = _clamped(pool.size, want)
         if size < pool.size:
             changes["size"], harm = size, Disruption.REMOVES_MACHINES
-            if cloud.removes_named_nodes:
+            if isinstance(cloud, RemovesNamedNodes):
                 shrinks = Shrink(pool, size, partial(cloud.shrink_pool, live, pool, changes))
         elif size > pool.size and cloud.can_grow(pool, size, want.settings):
             changes["size"] = size
@@ -193,13 +197,13 @@ def _adjustment(
 
 
 def _serves(cloud: ManagedCloud, pool: LivePool, want: Pool) -> bool:
-    return not pool.stillborn and not _fixed_changes(cloud, pool, want)
+    return not pool.creation_failed and not _fixed_changes(cloud, pool, want)
 
 
 def _fixed_changes(cloud: ManagedCloud, pool: LivePool, want: Pool) -> Settings:
     fixed = {path for path, setting in cloud.pool_settings.items() if setting.fixed}
     asked = {path: value for path, value in want.settings.items() if path in fixed}
-    return settings.changes(pool.settings, asked, cloud.pins, cloud.canonical)
+    return cloud.changed_settings(pool.settings, asked)
 
 
 def _retirement(cloud: ManagedCloud, live: LiveCluster, pool: LivePool, group: str | None) -> Step:
@@ -216,8 +220,8 @@ def _clamped(size: int, pool: Pool) -> int:
     return int(min(max(size, pool.settings["minSize"]), pool.settings["maxSize"]))
 
 
-def _listed(wanted: Settings) -> tuple[Difference, ...]:
-    return _differences({}, {path: value for path, value in wanted.items() if value})
+def _listed(desired: Settings) -> tuple[Difference, ...]:
+    return _differences({}, {path: value for path, value in desired.items() if value})
 
 
 def _differences(live: Settings, changes: Settings) -> tuple[Difference, ...]:

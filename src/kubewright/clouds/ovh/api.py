@@ -1,4 +1,4 @@
-"""Calls to OVHcloud, through its own client."""
+"""Call OVHcloud, through its own client."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Api:
             raise _explained(error, f"{method} {path}") from None
 
     def find(self, path: str) -> Any:
-        """None if it is not there."""
+        """Get a path, and return None if it does not exist."""
         try:
             return self.call("GET", path)
         except NotFound:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from kubewright.clouds.managed.cloud import CREATING, ManagedCloud
+from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.kubeconfig import connection_in, credential_in
 from kubewright.clouds.managed.model import (
     Connection,
@@ -22,9 +22,9 @@ from kubewright.clouds.managed.model import (
 )
 from kubewright.clouds.managed.names import Naming, Rule
 from kubewright.clouds.managed.settings import at as value_at
-from kubewright.clouds.ovh import forms, limits, terraform
+from kubewright.clouds.managed.status import ManagedStatus
+from kubewright.clouds.ovh import convert, limits, terraform
 from kubewright.clouds.ovh.api import Api
-from kubewright.clouds.protocol import Pins
 from kubewright.codegen.module import Address, Module
 from kubewright.errors import Conflict, KubewrightError, NotFound, Problem, TemporaryError
 from kubewright.pki.kubeconfig import Credential
@@ -36,13 +36,11 @@ _CREATION_SKEW = timedelta(minutes=5)
 
 
 class OvhCloud(ManagedCloud):
-    title = "OVHcloud"
     naming = Naming(
         Rule(r".+", 63, "characters"),
         Rule(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", 63, "lower-case letters, digits and dashes"),
     )
-    cluster_settings, pool_settings, pool_label = forms.CLUSTER, forms.POOL, "nodepool"
-    removes_named_nodes = True
+    cluster_settings, pool_settings, pool_label = convert.CLUSTER, convert.POOL, "nodepool"
 
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
@@ -52,7 +50,7 @@ class OvhCloud(ManagedCloud):
         if path in ("region", "machineType") or path.endswith("ID"):
             return value.lower()
         if path == "ovh.routing":
-            return forms.routing_body(value)
+            return convert.routing_body(value)
         return super().canonical(path, value)
 
     def find(self, known_id: str) -> LiveCluster | None:
@@ -61,28 +59,33 @@ class OvhCloud(ManagedCloud):
             raise TemporaryError("OVHcloud lists the cluster, but does not describe it")
         if raw is None or raw["status"] == "DELETED":
             return None
-        at, status = f"/kube/{raw['id']}", forms.status(raw)
-        ranges, oidc = self._api.find(f"{at}/ipRestrictions"), self._api.find(f"{at}/openIdConnect")
-        if ranges is None and raw["status"] == "READY":
+        at, status = f"/kube/{raw['id']}", convert.status(raw)
+        cidrs, oidc = self._api.find(f"{at}/ipRestrictions"), self._api.find(f"{at}/openIdConnect")
+        if cidrs is None and raw["status"] == "READY":
             # Taken for an empty list, it would say that the API is open.
             raise TemporaryError("OVHcloud does not list the cluster's IP restrictions")
         version = re.split("[-+]", raw["version"])[0]
         return LiveCluster(
-            raw["id"], version, forms.cluster_settings(raw, ranges or [], oidc), status, raw
+            raw["id"], version, convert.cluster_settings(raw, cidrs or [], oidc), status, raw
         )
 
-    def carries_our_id(self, live: LiveCluster, pins: Pins) -> bool:
-        """A cluster that has no pool yet is known by the time at which we asked for it."""
+    def carries_our_id(self, live: LiveCluster, status: ManagedStatus) -> bool:
+        """Return whether the cluster is ours.
+
+        One with no pool yet is known by when we requested it.
+        """
         with suppress(ValueError):
-            asked = datetime.fromisoformat(pins.get(CREATING, ""))
+            asked = datetime.fromisoformat(status.create_requested_at or "")
             if abs(datetime.fromisoformat(live.raw["createdAt"]) - asked) <= _CREATION_SKEW:
                 return True
         return self._is_marked(live.id)
 
     def pools(self, live: LiveCluster) -> list[LivePool]:
-        """An upgrade of the cluster includes them."""
+        """Return the pools. An upgrade of the cluster includes them."""
         listed = self._api.find(f"/kube/{live.id}/nodepool") or ()
-        return [forms.live_pool(raw, live.version) for raw in listed if raw["status"] != "DELETED"]
+        return [
+            convert.live_pool(raw, live.version) for raw in listed if raw["status"] != "DELETED"
+        ]
 
     def regions(self) -> Collection[str]:
         return list(self._api.call("GET", "/capabilities/kube/regions"))
@@ -95,9 +98,9 @@ class OvhCloud(ManagedCloud):
         return [each["name"] for each in listed if each["state"] == "available"]
 
     def create(
-        self, wanted: Settings, version: str | None, pools: Sequence[Pool]
+        self, desired: Settings, version: str | None, pools: Sequence[Pool]
     ) -> tuple[str, Operation]:
-        body = forms.cluster_body(wanted) | {"name": self.manifest.name, "region": self._region}
+        body = convert.cluster_body(desired) | {"name": self.manifest.name, "region": self._region}
         made = self._api.call("POST", "/kube", body | ({"version": version} if version else {}))
         return made["id"], self._until_ready(f"/kube/{made['id']}", "the cluster")
 
@@ -109,7 +112,7 @@ class OvhCloud(ManagedCloud):
                 for key in ("enabled", "disabled")
             }
             for key, other in (("enabled", "disabled"), ("disabled", "enabled")):
-                if _PLUGINS + key not in self.wanted:
+                if _PLUGINS + key not in self.desired:
                     lists[key] = [each for each in lists[key] if each not in lists[other]]
             # It is replaced whole.
             whole = (live.raw.get("customization") or {}) | {
@@ -119,10 +122,10 @@ class OvhCloud(ManagedCloud):
         elif path == "ovh.oidc":
             method = "DELETE" if not value else "PUT" if live.settings[path] else "POST"
             present = self._api.call("GET", f"{at}/openIdConnect") if method == "PUT" else {}
-            body = forms.oidc_body(value, present) if value else None
+            body = convert.oidc_body(value, present) if value else None
             self._api.call(method, f"{at}/openIdConnect", body)
         elif path == "ovh.routing":
-            self._api.call("PUT", f"{at}/privateNetworkConfiguration", forms.routing_body(value))
+            self._api.call("PUT", f"{at}/privateNetworkConfiguration", convert.routing_body(value))
         else:
             route, key = {
                 "kubernetesApiAccess": ("ipRestrictions", "ips"),
@@ -136,7 +139,10 @@ class OvhCloud(ManagedCloud):
         return self._until_ready(at, "the cluster")
 
     def upgrade(self, live: LiveCluster, version: str) -> Operation:
-        """The request names no version, so `live` has to be fresh."""
+        """Start an upgrade to the next minor.
+
+        The request names no version, so `live` has to be fresh.
+        """
         self._api.call("POST", f"/kube/{live.id}/update", {"strategy": "NEXT_MINOR"})
         return self._until_ready(f"/kube/{live.id}", "the cluster")
 
@@ -145,7 +151,7 @@ class OvhCloud(ManagedCloud):
 
     def create_pool(self, live: LiveCluster, pool: Pool) -> Operation:
         old = pool.replaces.raw if pool.replaces else {}
-        body = forms.pool_body(pool.settings, pool.size, self.cluster_id, old)
+        body = convert.pool_body(pool.settings, pool.size, self.cluster_id, old)
         made = self._api.call("POST", f"/kube/{live.id}/nodepool", body | {"name": pool.name})
         return self._until_ready(f"/kube/{live.id}/nodepool/{made['id']}", f"the pool {pool.name}")
 
@@ -156,7 +162,7 @@ class OvhCloud(ManagedCloud):
         self, live: LiveCluster, pool: LivePool, changes: Settings, drained: Sequence[str]
     ) -> Operation:
         new, at = pool.settings | changes, f"/kube/{live.id}/nodepool/{pool.raw['id']}"
-        body: forms.Raw = {}
+        body: convert.Raw = {}
         if changes.keys() & {"minSize", "maxSize", "size"}:
             body = {"minNodes": new["minSize"], "maxNodes": new["maxSize"]}
             body["autoscale"] = new["minSize"] < new["maxSize"]
@@ -165,12 +171,9 @@ class OvhCloud(ManagedCloud):
         if named := [each for each in drained if each]:
             body["nodesToRemove"] = named
         if changes.keys() & {"nodeLabels", "taints"}:
-            body["template"] = forms.template(new, pool.raw.get("template") or {})
+            body["template"] = convert.template(new, pool.raw.get("template") or {})
         self._api.call("PUT", at, body)
         return self._until_ready(at, f"the pool {pool.name}")
-
-    def upgrade_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
-        raise AssertionError("a pool always has its cluster's version")
 
     def delete_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
         return self._deleted(f"/kube/{live.id}/nodepool/{pool.raw['id']}")
@@ -214,10 +217,10 @@ class OvhCloud(ManagedCloud):
 
     def _is_marked(self, cluster: str) -> bool:
         pools = self._api.find(f"/kube/{cluster}/nodepool") or ()
-        marks = (value_at(raw, "template.metadata.annotations") or {} for raw in pools)
-        return any(each.get(forms.ID_ANNOTATION) == self.cluster_id for each in marks)
+        annotations = (value_at(raw, "template.metadata.annotations") or {} for raw in pools)
+        return any(each.get(convert.ID_ANNOTATION) == self.cluster_id for each in annotations)
 
-    def _by_name(self) -> forms.Raw | None:
+    def _by_name(self) -> convert.Raw | None:
         listed = (self._api.find(f"/kube/{each}") for each in self._listed())
         ours = (self.manifest.name, self._region)
         found = [raw for raw in listed if raw and (raw["name"], raw["region"].upper()) == ours]
@@ -237,25 +240,25 @@ class OvhCloud(ManagedCloud):
     def _until_ready(self, path: str, subject: str) -> Operation:
         started = self.clock.monotonic()
 
-        def obstacle() -> str | None:
+        def pending_reason() -> str | None:
             if (raw := self._api.find(path)) is None:
                 if self.clock.monotonic() - started < self.lag_seconds:
                     return "it is not listed yet"
                 raise KubewrightError(f"OVHcloud no longer has {subject}.", fix="Run this again.")
-            if failure := forms.status(raw).failure:
+            if failure := convert.status(raw).failure:
                 raise KubewrightError(
                     f"On OVHcloud, {subject} has failed: {failure}.",
                     fix="Its console may say more. Correct the cause, and run the command again.",
                 )
             return None if raw["status"] == "READY" else f"it is {raw['status']}"
 
-        return obstacle
+        return pending_reason
 
     def _deleted(self, path: str) -> Operation:
-        def obstacle() -> str | None:
+        def pending_reason() -> str | None:
             raw = self._api.find(path)
             return f"it is {raw['status']}" if raw and raw["status"] == "DELETING" else None
 
         with suppress(NotFound):
             self._api.call("DELETE", path)
-        return obstacle
+        return pending_reason

@@ -1,4 +1,4 @@
-"""What OVHcloud would refuse, as far as the manifest shows it."""
+"""Find what OVHcloud would refuse, as far as the manifest shows it."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from kubewright.clouds.managed.faults import Fault, as_problems
 from kubewright.errors import Problem
-from kubewright.spec.group import InstanceGroupSpec
-from kubewright.spec.managed.ovh import Ovh
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.managed.ovh import Ovh
 
 _MOST_NODES, _MOST_APART = 100, 5
 
@@ -26,7 +26,7 @@ def _of_network(own: Ovh) -> Iterator[Fault]:
 def _of_group(group: InstanceGroupSpec) -> Iterator[Fault]:
     most = _MOST_APART if group.anti_affinity else _MOST_NODES
     if group.maximum > most:
-        message = f"is more than {most}" + ", with antiAffinity" * group.anti_affinity
+        message = f"is more than {most}" + (", with antiAffinity" if group.anti_affinity else "")
         yield ("maxSize",), message, "Split the group."
     if len(group.zones) > 1:
         yield ("zones",), "must be one zone on OVHcloud", "Make a group for each zone."

@@ -1,4 +1,4 @@
-"""The cluster in the terms of Terraform's ovh provider."""
+"""Write the cluster for Terraform's ovh provider."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from kubewright.clouds.managed.terraform import (
     ignoring,
     pool_lifecycle,
 )
-from kubewright.clouds.ovh import forms
+from kubewright.clouds.ovh import convert
 from kubewright.codegen.module import Address, Block, Module
 from kubewright.graph.values import Map
 
@@ -32,16 +32,16 @@ _OIDC_IGNORED = arguments("oidc_ca_content oidc_required_claim oidc_signing_algs
 
 
 def module(cloud: ManagedCloud) -> Module:
-    name, wanted = cloud.manifest.name, cloud.wanted
+    name, desired = cloud.manifest.name, cloud.desired
     owner = {"service_name": cloud.manifest.cluster.project, "kube_id": Address(_KUBE, name, "id")}
     blocks = [Block(_KUBE, name, _cluster(cloud))]
     blocks += [
-        Block(f"{_KUBE}_nodepool", p.group, owner | _pool(cloud, p)) for p in cloud.wanted_pools
+        Block(f"{_KUBE}_nodepool", p.group, owner | _pool(cloud, p)) for p in cloud.desired_pools
     ]
-    if ranges := wanted["kubernetesApiAccess"]:
-        blocks.append(Block(f"{_KUBE}_iprestrictions", name, owner | {"ips": ranges}))
-    if wanted["ovh.oidc"]:
-        given = {to_snake(k): v for k, v in forms.oidc_body(wanted["ovh.oidc"], {}).items() if v}
+    if cidrs := desired["kubernetesApiAccess"]:
+        blocks.append(Block(f"{_KUBE}_iprestrictions", name, owner | {"ips": cidrs}))
+    if desired["ovh.oidc"]:
+        given = {to_snake(k): v for k, v in convert.oidc_body(desired["ovh.oidc"], {}).items() if v}
         body = {k if k in ("client_id", "issuer_url") else f"oidc_{k}": v for k, v in given.items()}
         body["lifecycle"] = ignoring(_OIDC_IGNORED)
         blocks.append(Block(f"{_KUBE}_oidc", name, owner | body))
@@ -67,12 +67,12 @@ def _region(cloud: ManagedCloud) -> str:
 
 
 def _cluster(cloud: ManagedCloud) -> dict[str, Any]:
-    body: dict[str, Any] = _snake(forms.cluster_body(cloud.wanted))
+    body: dict[str, Any] = _snake(convert.cluster_body(cloud.desired))
     if custom := body.pop("customization", None):
         plugins = custom["api_server"]["admission_plugins"]
         body["customization_apiserver"] = {"admissionplugins": plugins}
-    if ranges := body.get("ip_allocation_policy"):
-        body["ip_allocation_policy"] = {k.replace("ipv_4", "ipv4"): v for k, v in ranges.items()}
+    if cidrs := body.get("ip_allocation_policy"):
+        body["ip_allocation_policy"] = {k.replace("ipv_4", "ipv4"): v for k, v in cidrs.items()}
     if least := least_version(cloud):
         body["version"] = least
     body["lifecycle"] = cluster_lifecycle(cloud, _CLUSTER_IGNORED)
@@ -81,14 +81,14 @@ def _cluster(cloud: ManagedCloud) -> dict[str, Any]:
 
 
 def _pool(cloud: ManagedCloud, pool: Pool) -> dict[str, Any]:
-    body = forms.pool_body(pool.settings, pool.size, cloud.cluster_id, {})
+    body = convert.pool_body(pool.settings, pool.size, cloud.cluster_id, {})
     template = _template(body.pop("template"))
     moved = ["desired_nodes"] if body["autoscale"] else []
     lifecycle = {"lifecycle": pool_lifecycle([*moved, "attach_floating_ips"])}
     return {"name": cloud.lasting_name(pool), **_snake(body), **template, **lifecycle}
 
 
-def _template(template: forms.Raw) -> dict[str, Any]:
+def _template(template: convert.Raw) -> dict[str, Any]:
     maps = {key: Map(template["metadata"][key]) for key in ("annotations", "labels")}
     metadata = template["metadata"] | maps
     spec = template["spec"] | {"taints": list(map(Map, template["spec"]["taints"]))}

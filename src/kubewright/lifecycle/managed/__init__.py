@@ -1,1 +1,1 @@
-"""The use cases, for a cluster whose machines and control plane a cloud runs."""
+"""The engine for clusters whose control plane and node pools a cloud runs."""

@@ -1,4 +1,4 @@
-"""Planning, applying and deleting. The API is needed only for services and for drains."""
+"""Plan, apply and delete a managed cluster. Its API is needed only for services and drains."""
 
 from __future__ import annotations
 
@@ -7,51 +7,58 @@ from dataclasses import replace
 from functools import partial
 
 from kubewright.clouds.managed import preflight, steps
-from kubewright.clouds.managed.cloud import LARGEST
+from kubewright.clouds.managed.observation import ObservedState, check_control_plane, with_retries
 from kubewright.clouds.managed.operations import Operations
-from kubewright.clouds.managed.survey import Survey, check_control_plane, patiently, survey
-from kubewright.clouds.protocol import TERRAFORM, Pins
-from kubewright.errors import KubewrightError, TemporaryError
+from kubewright.clouds.managed.status import ManagedStatus
+from kubewright.errors import KubewrightError, NoAddress, TemporaryError
 from kubewright.graph.diff import diff
 from kubewright.graph.executor import build, prune
 from kubewright.graph.plan import Change, Plan
 from kubewright.kube.client import Untrusted
-from kubewright.lifecycle.access import NoAddress
-from kubewright.lifecycle.cluster import Cluster
-from kubewright.lifecycle.health_warnings import managed_health_warnings
-from kubewright.lifecycle.managed.nodes import draining_surplus, ends_nodes, make_way, with_losses
-from kubewright.lifecycle.roll.options import RollOptions
-from kubewright.lifecycle.services import deliver_services
+from kubewright.kube.health import NODES
+from kubewright.lifecycle.managed.cluster import ManagedCluster
+from kubewright.lifecycle.managed.nodes import (
+    draining_surplus,
+    ends_nodes,
+    prepare_pool_deletion,
+    with_losses,
+)
+from kubewright.lifecycle.options import RollOptions
+from kubewright.lifecycle.workloads.health_warnings import health_warnings
+from kubewright.lifecycle.workloads.services import deliver_services
 from kubewright.services.plan import plan_services
-from kubewright.store.cluster import AUTHORITY
-
-_HAS_SERVICES = "hasServices"
-"""The pin that stays set until the last service has been pruned."""
+from kubewright.store.cluster import CA_CERTIFICATE
 
 
-def plan(cluster: Cluster, *, cloud_only: bool) -> Plan:
-    cloud, name = cluster.managed, cluster.manifest.name
+def plan(cluster: ManagedCluster, *, cloud_only: bool) -> Plan:
+    cloud, name = cluster.cloud, cluster.manifest.name
     preflight.check_region(cloud)
-    graph, seen = cloud.graph(), survey(cloud, cluster.pins)
-    around, due = diff(graph), steps.steps(cloud, seen)
-    preflight.check(cloud, seen, due)
+    graph, observed = cloud.graph(), cluster.observe()
+    around, due = diff(graph), steps.steps(cloud, observed)
+    preflight.check(cloud, observed, due)
     cloud.check(graph, around)
-    changes, warnings = (*around, *(step.change for step in due)), preflight.warnings(cloud, seen)
+    changes, warnings = (
+        (*around, *(step.change for step in due)),
+        preflight.warnings(cloud, observed),
+    )
     if not cloud_only and any(map(ends_nodes, due)):
         try:
-            changes = (*around, *with_losses(cluster, due, seen.pools))
+            changes = (*around, *with_losses(cluster, due, observed.pools))
         except (TemporaryError, Untrusted, NoAddress) as error:
             unobserved = f"Volumes and services were not compared: {error.message}."
             return Plan(name, changes, (*warnings, unobserved), unobserved)
     if cloud_only or not _has_services(cluster):
         return Plan(name, changes, tuple(warnings))
-    running = bool(seen.cluster and cluster.record and (cluster.pins["endpoint"] or not seen.busy))
+    running = bool(
+        observed.cluster and cluster.record and (cluster.status.endpoint or not observed.busy)
+    )
     try:
         found = plan_services(
-            name, cluster.site(running=running), cluster.client if running else None
+            name, cluster.service_set(running=running), cluster.client if running else None
         )
         if running:
-            warnings += managed_health_warnings(cluster)
+            nodes = {node["metadata"]["name"]: node for node in cluster.client.find(NODES)}
+            warnings += health_warnings(cluster, nodes)
     except (TemporaryError, Untrusted, NoAddress) as error:
         unobserved = f"Services were not compared: {error.message}."
         return Plan(name, changes, (*warnings, unobserved), unobserved)
@@ -59,99 +66,111 @@ def plan(cluster: Cluster, *, cloud_only: bool) -> Plan:
 
 
 def deliver(
-    cluster: Cluster, check_lock: Callable[[], None], options: RollOptions, *, replan: bool = False
+    cluster: ManagedCluster,
+    check_lock: Callable[[], None],
+    options: RollOptions,
+    *,
+    replan: bool = False,
 ) -> None:
-    cloud, listener = cluster.managed, cluster.context.listener
+    cloud, listener = cluster.cloud, cluster.context.listener
     graph = cloud.graph()
     around = diff(graph)
-    if cluster.pins.get(TERRAFORM):
+    if cluster.status.terraform:
         due = partial(_left_by_terraform, cluster, around, options)
-        seen = _operations(cluster, check_lock).run(due)
-        if cluster.pins.get(LARGEST):
-            cluster.pinning({LARGEST: ""})
+        observed = _operations(cluster, check_lock).run(due)
+        cluster.update_managed_status(lambda status: replace(status, terraform_largest_sizes={}))
     else:
         build(graph, around, listener)
-        seen = converge(cluster, check_lock, options)
+        observed = converge(cluster, check_lock, options)
         prune(graph, around, listener)
-    check_control_plane(cloud, seen)
-    if seen.failures:
+    check_control_plane(cloud, observed)
+    if observed.failures:
         raise KubewrightError(
-            f"On {cloud.title}, {'; '.join(seen.failures)}",
+            f"On {cloud.title}, {'; '.join(observed.failures)}",
             fix="Correct the cause, and run the command again.",
         )
-    cluster = connected(cluster, seen)
+    cluster = connected(cluster, observed)
     if _has_services(cluster) and not options.cloud_only:
-        cluster.pinning({_HAS_SERVICES: "true"})
+        cluster.update_managed_status(lambda status: replace(status, has_services=True))
         deliver_services(cluster, check_lock, options.timeout, replan=replan)
-        cluster.pinning({_HAS_SERVICES: "true" * bool(cluster.manifest.cluster.services)})
+        remain = bool(cluster.manifest.cluster.services)
+        cluster.update_managed_status(lambda status: replace(status, has_services=remain))
 
 
 def converge(
-    cluster: Cluster, check_lock: Callable[[], None], options: RollOptions, group: str = ""
-) -> Survey:
-    """With a `group`, only that one's pools."""
+    cluster: ManagedCluster, check_lock: Callable[[], None], options: RollOptions, group: str = ""
+) -> ObservedState:
+    """Carry out the steps that are due or, with `group`, only those of that group's pools."""
 
-    def due(seen: Survey) -> list[steps.Step]:
-        if seen.namesake:
-            preflight.check(cluster.managed, seen, ())
-        found = [step for step in steps.steps(cluster.managed, seen) if group in ("", step.group)]
+    def due(observed: ObservedState) -> list[steps.Step]:
+        if observed.name_conflict:
+            preflight.check(cluster.cloud, observed, ())
+        found = [step for step in steps.steps(cluster.cloud, observed) if group in ("", step.group)]
         if found and (pool := found[0].retires):
-            cluster.managed.check_removal(pool, seen.pools)
+            cluster.cloud.check_removal(pool, observed.pools)
         return [draining_surplus(cluster, options, step) for step in found]
 
-    return _operations(cluster, check_lock).run(due, partial(make_way, cluster, options))
+    return _operations(cluster, check_lock).run(
+        due, partial(prepare_pool_deletion, cluster, options)
+    )
 
 
-def connected(cluster: Cluster, seen: Survey) -> Cluster:
+def connected(cluster: ManagedCluster, observed: ObservedState) -> ManagedCluster:
     """Store what a kubeconfig needs, so that writing one takes no call to the cloud."""
-    cloud, live = cluster.managed, seen.cluster
+    cloud, live = cluster.cloud, observed.cluster
     assert live
-    found = patiently(cloud, lambda: cloud.connection(live))
-    if cluster.store.read_file(AUTHORITY) != found.authority.encode():
-        cluster.store.write_file(AUTHORITY, found.authority.encode())
-    return cluster.pinning({"endpoint": found.server, "kubernetes": live.version})
+    found = with_retries(cloud, lambda: cloud.connection(live))
+    if cluster.store.read_file(CA_CERTIFICATE) != found.ca.encode():
+        cluster.store.write_file(CA_CERTIFICATE, found.ca.encode())
+    return cluster.update_status(
+        lambda status: replace(
+            status.with_versions({"kubernetes": live.version}), endpoint=found.server
+        )
+    )
 
 
-def plan_deletion(cluster: Cluster, group: str = "") -> list[Change]:
-    cloud = cluster.managed
-    seen = survey(cloud, cluster.pins)
+def plan_deletion(cluster: ManagedCluster, group: str = "") -> list[Change]:
+    cloud = cluster.cloud
+    observed = cluster.observe()
     if group:
-        seen = replace(seen, pools=[pool for pool in seen.pools if cloud.group_of(pool) == group])
+        observed = replace(
+            observed, pools=[pool for pool in observed.pools if cloud.group_of(pool) == group]
+        )
     else:
-        preflight.check_deletion(cloud, seen)
-    found = [step.change for step in steps.teardown(cloud, seen)]
+        preflight.check_deletion(cloud, observed)
+    found = [step.change for step in steps.teardown(cloud, observed)]
     return [change for change in found if not group or change.kind == steps.POOL]
 
 
-def delete(cluster: Cluster, check_lock: Callable[[], None]) -> None:
-    cloud = cluster.managed
+def delete(cluster: ManagedCluster, check_lock: Callable[[], None]) -> None:
+    cloud = cluster.cloud
 
-    def due(seen: Survey) -> list[steps.Step]:
-        preflight.check_deletion(cloud, seen)
-        return steps.teardown(cloud, seen)
+    def due(observed: ObservedState) -> list[steps.Step]:
+        preflight.check_deletion(cloud, observed)
+        return steps.teardown(cloud, observed)
 
     def prepare(step: steps.Step) -> None:
         if step.change.kind == steps.POOL:
-            patiently(cloud, cloud.confirm_deletion)
+            with_retries(cloud, cloud.confirm_deletion)
 
     _operations(cluster, check_lock).run(due, prepare)
 
 
-def _operations(cluster: Cluster, check_lock: Callable[[], None]) -> Operations:
-    def store(pins: Pins) -> None:
+def _operations(cluster: ManagedCluster, check_lock: Callable[[], None]) -> Operations:
+    def store(status: ManagedStatus) -> None:
         check_lock()
-        cluster.pinning(pins)
+        cluster.update_status(status.merged_into)
 
-    return Operations(cluster.managed, store)
+    return Operations(cluster.cloud, store)
 
 
 def _left_by_terraform(
-    cluster: Cluster, around: list[Change], options: RollOptions, seen: Survey
+    cluster: ManagedCluster, around: list[Change], options: RollOptions, observed: ObservedState
 ) -> list[steps.Step]:
-    due = steps.steps(cluster.managed, seen)
+    due = steps.steps(cluster.cloud, observed)
     cluster.leave_to_terraform(around + [s.change for s in due if not s.is_beyond_terraform])
     return [draining_surplus(cluster, options, step) for step in due]
 
 
-def _has_services(cluster: Cluster) -> bool:
-    return bool(cluster.manifest.cluster.services or cluster.pins.get(_HAS_SERVICES))
+def _has_services(cluster: ManagedCluster) -> bool:
+    return bool(cluster.manifest.cluster.services or cluster.cloud.managed_status.has_services)

@@ -1,52 +1,48 @@
-"""Checks and records what the generated Terraform code of a managed cluster depends on."""
+"""Check and record what the generated Terraform code of a managed cluster depends on."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 
-from kubewright.clouds.managed import preflight, settings, steps
-from kubewright.clouds.managed.cloud import (
-    CLOUD_ID,
-    CREATING,
-    IMPORT_IDS,
-    IMPORTED,
-    LARGEST,
-    POOL_NAMES,
-)
-from kubewright.clouds.managed.survey import patiently, survey
-from kubewright.clouds.protocol import TERRAFORM, Pins
+from kubewright.clouds.managed import preflight, steps
+from kubewright.clouds.managed.observation import with_retries
+from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.errors import Conflict, InvalidInput
 from kubewright.events import Notice
 from kubewright.graph.plan import Action
-from kubewright.lifecycle.cluster import Cluster
+from kubewright.lifecycle.managed.cluster import ManagedCluster
+from kubewright.lifecycle.stored.records import applied_manifest
+from kubewright.store.status import ClusterStatus
 
 
-def checked(cluster: Cluster) -> Cluster:
-    """Return the cluster with the pins that its code needs, or raise if that code would do harm.
+def status_for_code(cluster: ManagedCluster) -> ClusterStatus:
+    """Return the status that the code depends on, or raise if that code would do harm.
 
     Only a hand-over asks the cloud, so the code of other clusters needs no credentials.
     """
-    if not (cluster.record and cluster.record.built):
-        return cluster
-    built = Cluster.built(cluster.context, cluster.manifest.name)
-    if cluster.pins.get(CLOUD_ID) and not cluster.pins.get(TERRAFORM):
-        pins = _hand_over(cluster)
+    if not (record := cluster.record) or not record.applied:
+        return cluster.status
+    applied = replace(cluster, manifest=applied_manifest(record), status=record.status)
+    status = cluster.cloud.managed_status
+    if status.cloud_id and not cluster.status.terraform:
+        status = _hand_over(cluster)
     else:
-        _check_fixed(built, cluster)
-        pins = {IMPORT_IDS: cluster.pins.get(IMPORT_IDS, "[]")}
+        _check_fixed(applied, cluster)
     # An import block for a resource that the code no longer has is an error.
     written = {(block.type, block.name) for block in cluster.cloud.module().blocks}
-    imports = [each for each in json.loads(pins[IMPORT_IDS]) if tuple(each[:2]) in written]
-    more = {IMPORT_IDS: json.dumps(imports), LARGEST: _largest_sizes(built, cluster)}
-    return replace(cluster, pins={**cluster.pins, **pins, **more})
+    imports = {k: v for k, v in status.terraform_import_ids.items() if (k.type, k.name) in written}
+    largest = _largest_sizes(applied, cluster)
+    status = replace(status, terraform_import_ids=imports, terraform_largest_sizes=largest)
+    return status.merged_into(cluster.status)
 
 
-def check_not_imported(cluster: Cluster) -> None:
+def check_not_imported(cluster: ManagedCluster) -> None:
     """Raise for an imported cluster, which has settings that code from its spec would reset."""
-    known = cluster.pins.get(CLOUD_ID)
-    # Older records lack IMPORTED. Whatever else stores a cluster's id also stores CREATING.
-    if known and (cluster.pins.get(IMPORTED) == known or CREATING not in cluster.pins):
+    status = cluster.cloud.managed_status
+    # Older records lack imported_id. Whatever else stores a cluster's id also sets the time.
+    if status.cloud_id and (
+        status.imported_id == status.cloud_id or status.create_requested_at is None
+    ):
         raise Conflict(
             f"Cluster {cluster.manifest.name} was imported, so it has settings that its spec "
             "cannot say. Terraform code written from the spec would reset them.",
@@ -55,42 +51,41 @@ def check_not_imported(cluster: Cluster) -> None:
         )
 
 
-def _check_fixed(built: Cluster, cluster: Cluster) -> None:
-    cloud, before = cluster.managed, built.managed.wanted
-    changes = settings.changes(before, cloud.wanted, cloud.pins, cloud.canonical)
+def _check_fixed(applied: ManagedCluster, cluster: ManagedCluster) -> None:
+    cloud, before = cluster.cloud, applied.cloud.desired
+    changes = cloud.changed_settings(before, cloud.desired)
     if problems := list(preflight.fixed_problems(cloud, before, changes)):
         raise InvalidInput(problems)
 
 
-def _hand_over(cluster: Cluster) -> Pins:
+def _hand_over(cluster: ManagedCluster) -> ManagedStatus:
     """Return the names and the import IDs of what exists, so that Terraform replaces none of it."""
-    cloud = cluster.managed
-    seen = survey(cloud, cluster.pins)
-    due = steps.steps(cloud, seen)
-    preflight.check(cloud, seen, due)
-    if (live := seen.cluster) is None:
-        return {POOL_NAMES: "{}", IMPORT_IDS: "[]"}
+    cloud = cluster.cloud
+    observed = cluster.observe()
+    due = steps.steps(cloud, observed)
+    preflight.check(cloud, observed, due)
+    if (live := observed.cluster) is None:
+        return replace(cloud.managed_status, terraform_pool_names={}, terraform_import_ids={})
     for change in (step.change for step in due if step.change.action is Action.DELETE):
         raise Conflict(
             f"Cluster {cluster.manifest.name} cannot be handed over to Terraform while its spec "
             f"replaces or removes the pool {change.name}.",
             fix="Apply the spec without `--target terraform` first.",
         )
-    pools = {group: pool for pool in seen.pools if (group := cloud.group_of(pool))}
+    pools = {group: pool for pool in observed.pools if (group := cloud.group_of(pool))}
     names = {}
-    for want in (each for each in cloud.wanted_pools if each.group in pools):
+    for want in (each for each in cloud.desired_pools if each.group in pools):
         names[want.group] = names[cloud.derived_name(want)] = pools[want.group].name
-    found = patiently(cloud, lambda: cloud.find_import_ids(live, pools))
-    imports = sorted([address.type, address.name, known] for address, known in found.items())
-    return {POOL_NAMES: json.dumps(names, sort_keys=True), IMPORT_IDS: json.dumps(imports)}
+    found = with_retries(cloud, lambda: cloud.find_import_ids(live, pools))
+    return replace(cloud.managed_status, terraform_pool_names=names, terraform_import_ids=found)
 
 
-def _largest_sizes(built: Cluster, cluster: Cluster) -> str:
-    """Return the value of LARGEST, and warn of each pool that an apply has yet to shrink."""
-    name, stored = cluster.manifest.name, json.loads(cluster.pins.get(LARGEST) or "{}")
+def _largest_sizes(applied: ManagedCluster, cluster: ManagedCluster) -> dict[str, int]:
+    """Return each group's highest maxSize, and warn of pools that have yet to shrink."""
+    name, stored = cluster.manifest.name, cluster.cloud.managed_status.terraform_largest_sizes
     largest = {}
     for group, spec in cluster.manifest.groups.items():
-        before = built.manifest.groups.get(group, spec).maximum
+        before = applied.manifest.groups.get(group, spec).maximum
         largest[group] = max(stored.get(group, 0), before, spec.maximum)
         if largest[group] > spec.maximum:
             text = (
@@ -98,4 +93,4 @@ def _largest_sizes(built: Cluster, cluster: Cluster) -> str:
                 f"reconcile cluster {name} --yes`, which drains and removes the surplus nodes."
             )
             cluster.context.listener(Notice(text, warning=True))
-    return json.dumps(largest, sort_keys=True)
+    return largest

@@ -1,4 +1,4 @@
-"""That provider's arguments: the spec's fields, under its names and in its forms."""
+"""Map the spec's fields to the arguments of terraform-provider-kops."""
 
 from __future__ import annotations
 
@@ -11,9 +11,18 @@ from kubewright.provider import attributes
 from kubewright.provider.kops import names
 from kubewright.provider.protocol.handlers import Diagnostic, Key, Path, Refused, spell_path
 from kubewright.provider.protocol.schema import Attribute, ListOf, Object, Primitive
-from kubewright.provider.protocol.values import Unknown, Values, is_known
+from kubewright.provider.protocol.unknown import Unknown, is_known
+from kubewright.provider.protocol.values import Values
+from kubewright.registry import has_feature
 from kubewright.spec.document import UNKNOWN
-from kubewright.spec.section import Section, bare, element, fields_by_key, innermost, is_section
+from kubewright.spec.model.section import (
+    Section,
+    bare,
+    element,
+    fields_by_key,
+    innermost,
+    is_section,
+)
 
 
 def blocks(description: str, /, **inner: Attribute) -> Attribute:
@@ -21,12 +30,12 @@ def blocks(description: str, /, **inner: Attribute) -> Attribute:
 
 
 def block(description: str, /, **inner: Attribute) -> Attribute:
-    """Even a single block is a list there, and configurations refer to it as `iam[0]`."""
+    """Return a block's attribute. Even a single block is a list there, referred to as `iam[0]`."""
     return replace(blocks(description, **inner), most=1)
 
 
 def only(values: Values, name: str) -> Any:
-    """The content of a single block, which is empty if the block is absent."""
+    """Return the content of a single block, which is empty if the block is absent."""
     found = values.get(name) or [{}]
     return found[0] if isinstance(found, list) else {}
 
@@ -58,7 +67,8 @@ def arguments(model: type[Section], release: str) -> dict[str, Argument]:
 
 
 def is_served(model: type[Section], key: str) -> bool:
-    return not set(names.CLOUDS).isdisjoint(model.only_on.get(key, names.CLOUDS))
+    feature = model.features.get(key)
+    return feature is None or any(has_feature(cloud, feature) for cloud in names.CLOUDS)
 
 
 def schema_of(model: type[Section], release: str) -> dict[str, Attribute]:
@@ -98,7 +108,7 @@ def to_values(model: type[Section], release: str, data: dict[str, Any]) -> Value
 
 
 def argument_path(model: type[Section], release: str, path: tuple[str | int, ...]) -> Path:
-    """A path into a manifest's section, as a path into its arguments."""
+    """Return a path into a manifest's section, as a path into its arguments."""
     for name, argument in arguments(model, release).items() if path else ():
         if argument.key != path[0]:
             continue
@@ -160,7 +170,7 @@ def _section(
 
 
 def _wrapped(plain: Argument) -> Argument:
-    """`name { value = ... }`, by which that provider told false and 0 from unset."""
+    """Map a field to `name { value = ... }`, by which that provider told false and 0 from unset."""
 
     def read(given: list[Any], path: Path) -> Any:
         if not is_known(given):
@@ -172,7 +182,7 @@ def _wrapped(plain: Argument) -> Argument:
 
 
 def _pairs(plain: Argument) -> Argument:
-    """A map of lists, as one block for each key."""
+    """Map a map of lists to one block for each key."""
 
     def read(given: list[Any], path: Path) -> Any:
         if not is_known(given):
@@ -195,7 +205,7 @@ def _pairs(plain: Argument) -> Argument:
 
 
 def _choice(plain: Argument) -> Argument:
-    """`cloud_provider { aws {} }`."""
+    """Map the cloud's name to `cloud_provider { aws {} }`."""
 
     def read(given: list[Any], path: Path) -> Any:
         if not is_known(given):

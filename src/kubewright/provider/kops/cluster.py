@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from kubewright.errors import InvalidInput
-from kubewright.lifecycle import parts
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.records import checked
+from kubewright.lifecycle.stored.records import checked
+from kubewright.lifecycle.use_cases import spec_parts
 from kubewright.provider import saved_plans
 from kubewright.provider.changes import check_is_new, destroy, plan_deletion
 from kubewright.provider.documents import respelled
@@ -17,10 +17,11 @@ from kubewright.provider.drift import own_record
 from kubewright.provider.kops import names
 from kubewright.provider.kops.arguments import refusal
 from kubewright.provider.kops.shared import COUNTED, PLACE, KopsResource, Run, next_revision
-from kubewright.provider.planning import existing, warn_of_namesake
+from kubewright.provider.planning import existing, warn_of_name_conflict
 from kubewright.provider.protocol.handlers import Call
 from kubewright.provider.protocol.schema import Schema
-from kubewright.provider.protocol.values import Unknown, Values, is_known
+from kubewright.provider.protocol.unknown import Unknown, is_known
+from kubewright.provider.protocol.values import Values
 from kubewright.spec.manifest import build, check_known
 from kubewright.store.record import Record
 
@@ -29,7 +30,7 @@ _SCHEDULER = re.compile(r"^kind:\W*KubeSchedulerConfiguration", re.MULTILINE)
 
 
 def derived(store: str | Unknown, name: str | Unknown) -> Values:
-    """What kOps fills in, and configurations refer to."""
+    """Return the values that kOps fills in, and that configurations refer to."""
     return {
         "config_base": f"{store}/{name}" if is_known([store, name]) else Unknown(),
         "master_public_name": f"api.{name}" if is_known(name) else Unknown(),
@@ -69,7 +70,7 @@ class KopsCluster(KopsResource):
         # An import starts with no arguments, and so with no spelling to keep.
         with suppress(InvalidInput):
             documents = self._translation.cluster_documents(self._own(state), record.documents)
-            meant = build(documents, pinned_version=record.pins["kubernetes"], complete=False)
+            meant = build(documents, pinned_version=record.status.kubernetes, complete=False)
             values = respelled(values, state, self._translation.cluster_values(meant.documents()))
         return self._completed(context, record, values, state.get("revision", 1))
 
@@ -84,7 +85,7 @@ class KopsCluster(KopsResource):
             record = existing(self._settings.context(call, recorded=prior["state_store"]), prior)
             saved_plans.check_stored(call, record.name, _own_part(record))
         elif isinstance(name, str):
-            warn_of_namesake(self._settings, call, name)
+            warn_of_name_conflict(self._settings, call, name)
         self._check(call, config, record)
         place = {key: prior[key] if prior else Unknown() for key in PLACE}
         planned = derived(place["state_store"], name) | config | place
@@ -126,13 +127,15 @@ class KopsCluster(KopsResource):
         stored = record.documents if record else ()
         documents = self._translation.cluster_documents(self._own(planned), stored)
         with self._run.writing_to(context, planned["name"]), self._translation.explained(*_KINDS):
-            record = parts.put_cluster(context, planned["name"], documents)
+            record = spec_parts.put_cluster(context, planned["name"], documents)
         saved_plans.note_store(call, _own_part(record))
         known = {name: value for name, value in planned.items() if is_known(value)}
         return self._completed(context, record, known, revision)
 
     def _own(self, values: Values) -> Values:
-        """Without what was filled in: a public name in the spec would ask for a hosted zone."""
+        """Return the values without the derived ones: a public name in the spec would need a hosted
+        zone.
+        """
         filled = derived(values.get("state_store", Unknown()), values["name"])
         return {key: value for key, value in values.items() if filled.get(key) != value}
 

@@ -1,4 +1,4 @@
-"""Between `kops_cluster` or `kops_instance_group`, and the documents that each stands for."""
+"""Convert `kops_cluster` and `kops_instance_group` to manifest documents, and back."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from kubewright.provider.kops.arguments import (
 from kubewright.provider.protocol.handlers import Diagnostic, Path, Refused, spell_path
 from kubewright.provider.protocol.schema import Attribute, ListOf, MapOf, Primitive
 from kubewright.provider.protocol.values import Values
-from kubewright.spec.cluster import ClusterSpec
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
-from kubewright.spec.group import InstanceGroupSpec
-from kubewright.spec.services import Service
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.services import Service
 
 ADD_ONS = "cluster-addons"
 _KEY = "admin"
@@ -35,8 +35,8 @@ _METADATA = {
 }
 _SECRETS = {
     "docker_config": "Give pods an imagePullSecret, or set iam.allow_container_registry.",
-    "cluster_ca_cert": "Remove it: the cluster makes its own authorities.",
-    "cluster_ca_key": "Remove it: the cluster makes its own authorities.",
+    "cluster_ca_cert": "Remove it: the cluster makes its own CAs.",
+    "cluster_ca_key": "Remove it: the cluster makes its own CAs.",
 }
 
 
@@ -49,7 +49,7 @@ CLUSTER_NAME = {"cluster_name": required("The cluster's name.")}
 
 @dataclass(frozen=True)
 class Translation:
-    """In the syntax of one release."""
+    """The conversion for the syntax of one release of that provider."""
 
     release: str
 
@@ -74,7 +74,10 @@ class Translation:
         return names | schema_of(InstanceGroupSpec, self.release) | _METADATA
 
     def cluster_documents(self, values: Values, stored: Stored = ()) -> list[Document]:
-        """No argument stands for the services that `stored` has, so they stay."""
+        """Return the cluster's documents.
+
+        No argument stands for the services that `stored` has, so they stay.
+        """
         for name, value in only(values, "secrets").items():
             if value != "":
                 raise refusal(("secrets", 0, name), "is not supported", _SECRETS[name])
@@ -109,12 +112,17 @@ class Translation:
     def diagnostics(
         self, problems: Iterable[Problem], own_kinds: tuple[str, ...] = (), *, warning: bool = False
     ) -> list[Diagnostic]:
-        """Terraform can point only into the resource at hand. Others are named."""
+        """Turn problems into diagnostics.
+
+        Terraform can point only into this resource, so others are named.
+        """
         found = []
         for problem in problems:
             noun = "instance group" if problem.kind == "InstanceGroup" else "cluster"
             subject, path = f"{noun} {problem.name}".strip(), self._path(problem)
-            said = " ".join(filter(None, ("The", subject + "'s" * bool(path), spell_path(path))))
+            said = " ".join(
+                filter(None, ("The", f"{subject}'s" if path else subject, spell_path(path)))
+            )
             title = f"{said} {problem.message}" if warning else f"Invalid {subject}"
             one = diagnostic(problem, path, title)
             found.append(one if problem.kind in own_kinds else replace(one, path=()))

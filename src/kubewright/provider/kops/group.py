@@ -5,8 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 
 from kubewright.errors import Conflict, InvalidInput, KubewrightError
-from kubewright.lifecycle import parts
-from kubewright.lifecycle.specs import pick_groups
+from kubewright.lifecycle.stored.records import group_in
+from kubewright.lifecycle.use_cases import spec_parts
+from kubewright.lifecycle.use_cases.specs import pick_groups
 from kubewright.provider import saved_plans
 from kubewright.provider.documents import respelled
 from kubewright.provider.kops.shared import COUNTED, KopsResource, Run, next_revision
@@ -34,14 +35,14 @@ class KopsGroup(KopsResource):
         if self._settings.store is None:
             return state
         record = self._settings.context(call).state.cluster(state["cluster_name"]).find()
-        stored = record and parts.group_in(record, state["name"])
+        stored = record and group_in(record, state["name"])
         if not record or not stored:
             return None
         saved_plans.note_store(call, [stored])
         values = self._translation.group_values(stored)
         with suppress(InvalidInput):
             documents = [Document(record.documents[0]), self._translation.group_document(state)]
-            meant = build(documents, pinned_version=record.pins["kubernetes"], complete=False)
+            meant = build(documents, pinned_version=record.status.kubernetes, complete=False)
             values = respelled(values, state, self._translation.group_values(meant.documents()[1]))
         return _completed(values | {"cluster_name": record.name}, state.get("revision", 1))
 
@@ -57,19 +58,19 @@ class KopsGroup(KopsResource):
             call.replaced_for, prior = renamed, None
         cluster, document = config["cluster_name"], self._translation.group_document(config)
         if prior and (record := self._settings.find(call, cluster)):
-            saved_plans.check_stored(call, cluster, [parts.group_in(record, prior["name"])])
+            saved_plans.check_stored(call, cluster, [group_in(record, prior["name"])])
         self._run.note(cluster, [document])
         # Not against the stored cluster, which this very plan may be changing.
         if planned := self._run.planned.get(cluster, {}).get(("Cluster", cluster)):
             record = self._settings.find(call, cluster)
-            pinned = record.pins["kubernetes"] if record else None
+            pinned = record.status.kubernetes if record else None
             with self._translation.explained(_KIND):
                 check_known([planned, document], pinned_version=pinned, complete=False)
         return self._counted(prior, config)
 
     def create(self, call: Call, planned: Values) -> Values:
         cluster, name = planned["cluster_name"], planned["name"]
-        if parts.group_in(self._settings.context(call).state.cluster(cluster).read(), name):
+        if group_in(self._settings.context(call).state.cluster(cluster).read(), name):
             raise Conflict(
                 f"Cluster {cluster} already has a group {name}.",
                 fix="Choose another name, or take it over:\n"
@@ -83,15 +84,15 @@ class KopsGroup(KopsResource):
     def delete(self, call: Call, prior: Values) -> None:
         context = self._settings.context(call)
         with self._run.writing_to(context, prior["cluster_name"]):
-            parts.remove_group(context, prior["cluster_name"], prior["name"])
+            spec_parts.remove_group(context, prior["cluster_name"], prior["name"])
 
     def _store(self, call: Call, planned: Values, revision: int) -> Values:
         context, document = self._settings.context(call), self._translation.group_document(planned)
         cluster = planned["cluster_name"]
         with self._run.writing_to(context, cluster), self._translation.explained(_KIND):
-            parts.put_group(context, cluster, document)
+            spec_parts.put_group(context, cluster, document)
             record = context.state.cluster(cluster).read()
-        saved_plans.note_store(call, [parts.group_in(record, planned["name"])])
+        saved_plans.note_store(call, [group_in(record, planned["name"])])
         return _completed(planned, revision)
 
 

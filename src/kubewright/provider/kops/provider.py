@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from kubewright.clouds.registry import cloud_class
+from kubewright.clouds.loading import cloud_class
 from kubewright.provider.kops import sources
 from kubewright.provider.kops.arguments import block, only, refusal
 from kubewright.provider.kops.cluster import KopsCluster
@@ -14,7 +14,8 @@ from kubewright.provider.kops.shared import Run
 from kubewright.provider.kops.updater import KopsUpdater
 from kubewright.provider.protocol.handlers import Call
 from kubewright.provider.protocol.schema import Attribute, ListOf, Primitive, Schema
-from kubewright.provider.protocol.values import Values, is_known
+from kubewright.provider.protocol.unknown import is_known
+from kubewright.provider.protocol.values import Values
 from kubewright.provider.settings import STATE_STORE, WithStore
 
 _VARIABLES = {

@@ -11,7 +11,8 @@ from kubewright.lifecycle.context import Context
 from kubewright.provider.kops.documents import Translation
 from kubewright.provider.protocol.handlers import Call, Resource
 from kubewright.provider.protocol.schema import Attribute, Primitive
-from kubewright.provider.protocol.values import Unknown, Values, is_known
+from kubewright.provider.protocol.unknown import Unknown, is_known
+from kubewright.provider.protocol.values import Values
 from kubewright.provider.settings import Settings
 from kubewright.spec.document import Document
 from kubewright.store.record import Record
@@ -45,7 +46,9 @@ class Run:
 
     @contextmanager
     def writing_to(self, context: Context, cluster: str) -> Iterator[None]:
-        """Terraform makes groups in parallel, and a store refuses a second writer."""
+        """Serialize writes: Terraform creates groups in parallel, and a store refuses a second
+        writer.
+        """
         with self._writing:
             if cluster not in self.before_writes:
                 self.before_writes[cluster] = context.state.cluster(cluster).find()
@@ -71,7 +74,7 @@ class KopsResource(Resource):
         return {name: state.get(name) for name in (*COUNTED, "name", "cluster_name", "keepers")}
 
     def check_delete(self, call: Call, prior: Values) -> None:
-        """Only a cluster can be protected."""
+        """Allow the deletion, since only a cluster can be protected."""
 
     def _counted(self, prior: Values | None, planned: Values) -> Values:
         if prior is None:

@@ -1,4 +1,4 @@
-"""That provider's data sources."""
+"""The data sources of terraform-provider-kops."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
+from kubewright.api.store import Store
 from kubewright.graph.plan import Action
-from kubewright.lifecycle.access import administrator
-from kubewright.lifecycle.roll.options import RollOptions
-from kubewright.lifecycle.rolling_update import plan_rolling_update
-from kubewright.lifecycle.specs import pick_groups
-from kubewright.lifecycle.validate import validate
+from kubewright.lifecycle.options import RollOptions
+from kubewright.lifecycle.self_managed.rolling_update import plan_rolling_update
+from kubewright.lifecycle.stored.keyring import issue_admin_certificate
+from kubewright.lifecycle.use_cases.specs import pick_groups
 from kubewright.pki.kubeconfig import Entry, embedded_user, to_yaml
 from kubewright.provider.attributes import REFUSED
 from kubewright.provider.connection import found_facts
@@ -64,7 +64,7 @@ class ClusterSource(_KopsSource):
     def read(self, call: Call, config: Values) -> Values:
         state = self._settings.context(call).state
         record = state.cluster(config["name"]).read()
-        filled = derived(state.url, record.name) | {"kubernetes_version": record.pins["kubernetes"]}
+        filled = derived(state.url, record.name) | {"kubernetes_version": record.status.kubernetes}
         return filled | self._translation.cluster_values(record.documents) | _ID
 
 
@@ -95,7 +95,7 @@ class Status(_KopsSource):
     def read(self, call: Call, config: Values) -> Values:
         context, name = self._settings.context(call), config["cluster_name"]
         record = context.state.cluster(name).find()
-        exists = bool(record and record.built)
+        exists = bool(record and record.applied)
         changes = plan_rolling_update(context, name, RollOptions()).changes if exists else ()
         groups = [each.name for each in changes if each.action is Action.REPLACE]
         return (
@@ -103,7 +103,7 @@ class Status(_KopsSource):
             | _ID
             | {
                 "exists": exists,
-                "is_valid": exists and not validate(context, name).failures,
+                "is_valid": exists and not Store(context).cluster(name).validate().failures,
                 "needs_update": bool(groups),
                 "instance_groups": groups,
             }
@@ -125,7 +125,7 @@ class KubeConfig(_KopsSource):
             "namespace": _result("Always empty."),
             "kube_user": _result("Always empty: Kubernetes takes no passwords."),
             "kube_password": _result("Always empty.", secret=True),
-            "ca_cert": _result("The authority that signs the API's certificate.", secret=True),
+            "ca_cert": _result("The CA that signs the API's certificate.", secret=True),
             "ca_certs": _result("The same.", secret=True),
             "client_cert": _result("An administrator's certificate.", secret=True),
             "client_key": _result("Its key, which Terraform's state then holds.", secret=True),
@@ -150,15 +150,15 @@ class KubeConfig(_KopsSource):
             detail = "So there are no credentials. Add depends_on, with the cluster's updater."
             call.warn(f"Cluster {name} has not been built yet", detail)
             return found
-        # No certificate outlives its authority, and a longer time would overflow.
+        # No certificate outlives its CA, and a longer time would overflow.
         seconds = min((found["admin"] or _ADMIN) // _NANOSECONDS, _NANOSECONDS)
-        pair = administrator(context, name, timedelta(seconds=int(seconds)))
-        server, authority = known["host"], known["cluster_ca_certificate"]
+        pair = issue_admin_certificate(context, name, timedelta(seconds=int(seconds)))
+        server, ca = known["host"], known["cluster_ca_certificate"]
         return found | {
             "server": server,
-            "ca_cert": authority,
-            "ca_certs": authority,
+            "ca_cert": ca,
+            "ca_certs": ca,
             "client_cert": pair.certificate,
             "client_key": pair.key,
-            "yaml_body": to_yaml(Entry(name, server, authority, embedded_user(pair))),
+            "yaml_body": to_yaml(Entry(name, server, ca, embedded_user(pair))),
         }

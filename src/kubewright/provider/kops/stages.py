@@ -1,21 +1,20 @@
-"""The updater's three blocks, and the lifecycle's calls that they come to."""
+"""The updater's three blocks, and the API calls that they stand for."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from kubewright.api.store import Store
 from kubewright.errors import KubewrightError
-from kubewright.graph.plan import Action, Change
-from kubewright.lifecycle.apply import apply
+from kubewright.graph.plan import Change
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.roll.options import TIMEOUT, RollOptions
-from kubewright.lifecycle.rolling_update import rolling_update
-from kubewright.lifecycle.validate import validate
+from kubewright.lifecycle.options import TIMEOUT, ApplyOptions, RollOptions
 from kubewright.provider import data_loss
 from kubewright.provider.attributes import REFUSED
 from kubewright.provider.connection import check_duration
 from kubewright.provider.kops.arguments import block, only, refusal
 from kubewright.provider.protocol.schema import Attribute, MapOf, Primitive
+from kubewright.provider.protocol.unknown import is_known
 from kubewright.provider.protocol.values import Values
 from kubewright.spec.durations import parse_duration
 from kubewright.store.record import Record
@@ -59,7 +58,7 @@ BLOCKS = {
 }
 _PAUSES = ("master_interval", "node_interval", "post_drain_delay")
 _REFUSED = {
-    ("apply", "lifecycle_overrides"): "Lend the cluster what it must not manage, by its id.",
+    ("apply", "lifecycle_overrides"): "Name the existing resources that it must use, by their ids.",
     ("rolling_update", "bastion_interval"): "Remove it: bastions are replaced with no pause.",
 }
 
@@ -78,30 +77,35 @@ def check(config: Values) -> None:
 
 
 def run(context: Context, record: Record, values: Values) -> None:
-    name, options, checks = record.name, _roll_options(values), only(values, "validate")
-    allowed = data_loss.allowed(values)
+    name, options, checks = record.name, _apply_options(record, values), only(values, "validate")
+    cluster = Store(context).cluster(name)
     if not _skips(values, "apply"):
-        apply(context, name, options=options, waits=_waits(record, values), allow_data_loss=allowed)
-    elif options.replace:
-        rolling_update(context, name, options, allow_data_loss=allowed)
+        cluster.apply(options)
+    elif options.replace_machines:
+        cluster.rolling_update(options.roll, allow_data_loss=options.allow_data_loss)
     if not _skips(values, "validate"):
         wait, interval = _seconds(checks, "timeout", TIMEOUT), _seconds(checks, "poll_interval", 10)
-        if failures := validate(context, name, wait=wait, interval=interval).failures:
+        if failures := cluster.validate(wait=wait, interval=interval).failures:
             raise KubewrightError(
                 f"Cluster {name} is not healthy after {wait:g}s.", fix="\n".join(failures)
             )
 
 
 def delivers(record: Record, values: Values, change: Change) -> bool:
-    """Whether a run would make this change. What it would leave must not call for another."""
-    replaces = change.kind == "Machines" and change.action is Action.REPLACE
-    if replaces or _skips(values, "apply"):
-        return replaces and not _skips(values, "rolling_update")
-    if change.service or change.kind == "Node":
-        return _waits(record, values) and not only(values, "rolling_update").get("cloud_only")
-    launched_by_us = record.cloud == "local"
-    return (
-        launched_by_us or _waits(record, values) or change.kind not in ("Machines", "Certificates")
+    """Return whether a run would make this change. What it leaves must not call for another run."""
+    if _skips(values, "apply") and not change.replaces_machines:
+        return False
+    return not _apply_options(record, values).defers(change, record.cloud)
+
+
+def _apply_options(record: Record, values: Values) -> ApplyOptions:
+    return ApplyOptions(
+        replace_machines=not _skips(values, "rolling_update"),
+        wait=_waits(record, values),
+        allow_data_loss=data_loss.allowed(values)
+        if is_known(values.get("allow_data_loss"))
+        else (),
+        roll=_roll_options(values),
     )
 
 
@@ -110,10 +114,13 @@ def _skips(values: Values, name: str) -> bool:
 
 
 def _waits(record: Record, values: Values) -> bool:
-    """Draining a removed group and installing services need the API, whatever is skipped."""
+    """Return whether to wait for machines.
+
+    Draining a removed group and applying services always do.
+    """
     groups = [
         {each["metadata"]["name"] for each in documents if each["kind"] == "InstanceGroup"}
-        for documents in (record.built or (), record.documents)
+        for documents in (record.applied or (), record.documents)
     ]
     needs_api = groups[0] - groups[1] or record.documents[0]["spec"].get("services")
     return bool(needs_api) or not (_skips(values, "rolling_update") and _skips(values, "validate"))
@@ -122,7 +129,6 @@ def _waits(record: Record, values: Values) -> bool:
 def _roll_options(values: Values) -> RollOptions:
     given = only(values, "rolling_update")
     return RollOptions(
-        replace=not given.get("skip"),
         force=given.get("force", False),
         cloud_only=given.get("cloud_only", False),
         timeout=_seconds(given, "validation_timeout", TIMEOUT),

@@ -5,13 +5,14 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
+from kubewright.api.store import Store
 from kubewright.errors import InvalidInput, KubewrightError
-from kubewright.lifecycle.cluster import APPLYING, Cluster
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.plan import plan_cluster, plan_machines
-from kubewright.lifecycle.records import stored_manifest
-from kubewright.lifecycle.roll.options import RollOptions
-from kubewright.lifecycle.spec_changes import spec_changes
+from kubewright.lifecycle.dispatch import desired_cluster
+from kubewright.lifecycle.options import ApplyOptions
+from kubewright.lifecycle.stored.records import stored_manifest
+from kubewright.lifecycle.stored.spec_changes import spec_changes
+from kubewright.lifecycle.use_cases.plan import plan_cluster
 from kubewright.provider import data_loss, saved_plans
 from kubewright.provider.cluster_schema import ALLOW_DATA_LOSS, SCHEMA
 from kubewright.provider.connection import FACTS, PLUGIN, UNKNOWN_FACTS, as_promised, facts
@@ -23,7 +24,8 @@ from kubewright.provider.kops.shared import COUNTED, PLACE, KopsResource, Run, n
 from kubewright.provider.planning import warn_of
 from kubewright.provider.protocol.handlers import Call
 from kubewright.provider.protocol.schema import Attribute, MapOf, Primitive, Schema
-from kubewright.provider.protocol.values import Unknown, Values, is_known
+from kubewright.provider.protocol.unknown import Unknown, is_known
+from kubewright.provider.protocol.values import Values
 from kubewright.spec.document import Document
 from kubewright.spec.manifest import check_known
 from kubewright.store.record import Record
@@ -68,7 +70,10 @@ class KopsUpdater(KopsResource):
         return {"cluster_name": identifier, "revision": 1}
 
     def plan(self, call: Call, prior: Values | None, config: Values) -> Values:
-        """The connection stays known: with an unknown one, other providers lose what they made."""
+        """Plan an update.
+
+        The connection stays known, or other providers would lose track of their objects.
+        """
         name = config["cluster_name"]
         if prior and name != prior["cluster_name"]:
             call.replaced_for, prior = ["cluster_name"], None
@@ -94,7 +99,7 @@ class KopsUpdater(KopsResource):
         return self._converge(call, context, planned, prior)
 
     def delete(self, call: Call, prior: Values) -> None:
-        """The cluster goes with its kops_cluster."""
+        """Do nothing, since the cluster is deleted with its kops_cluster."""
 
     def _check_plan_holds(
         self, call: Call, context: Context, prior: Values, planned: Values
@@ -108,8 +113,8 @@ class KopsUpdater(KopsResource):
             return
         saved_plans.check_store(call, found)
         # Otherwise the plan compared the machines with a spec that this apply has overwritten.
-        if found.built == found.documents:
-            changes = plan_machines(Cluster.built(context, name), RollOptions()).changes
+        if found.applied == found.documents:
+            changes = Store(context).cluster(name).plan_rolling_update().changes
             due = [
                 change
                 for change in changes
@@ -119,21 +124,25 @@ class KopsUpdater(KopsResource):
             saved_plans.check_drift(name, due, prior)
 
     def _foresee(self, call: Call, name: str, config: Values) -> None:
-        """The spec's problems are only warnings: a group that is missing may yet be planned."""
+        """Preview the run.
+
+        The spec's problems are only warnings: a missing group may yet be planned.
+        """
         record = self._settings.find(call, name)
         stored = map(Document, record.documents if record else ())
         known = {(each.kind, each.name): each for each in stored} | self._run.planned.get(name, {})
-        documents, pinned = list(known.values()), record.pins["kubernetes"] if record else None
+        documents, pinned = list(known.values()), record.status.kubernetes if record else None
         with suppress(InvalidInput):
             whole = [
                 each for each in check_known(documents, pinned_version=pinned) if not each.path
             ]
             call.warnings += self._translation.diagnostics(whole, warning=True)
-            if record and record.built and is_known(config.get("rolling_update")):
+            if record and record.applied and is_known(config.get("rolling_update")):
                 plan = plan_cluster(
-                    Cluster.wanted(self._settings.context(call), name, documents).rendering(
+                    desired_cluster(self._settings.context(call), name, documents).rendering(
                         lenient=True
-                    )
+                    ),
+                    ApplyOptions(),
                 )
                 changes = [each for each in plan.changes if stages.delivers(record, config, each)]
                 plan = replace(plan, changes=tuple(changes))
@@ -165,10 +174,10 @@ def _found(context: Context, record: Record, earlier: Values) -> Values:
 
 
 def _pending(call: Call, context: Context, record: Record, state: Values) -> list[str]:
-    unfinished = record.pins.get(APPLYING) or UNFINISHED in state.get("pending_changes", ())
-    changes = spec_changes(record.built or (), record.documents)
+    unfinished = record.status.applying or UNFINISHED in state.get("pending_changes", ())
+    changes = spec_changes(record.applied or (), record.documents)
     try:
-        changes += observed_changes(call, context, record) if record.built else ()
+        changes += observed_changes(call, context, record) if record.applied else ()
     except KubewrightError:
         # The stored spec may be midway between two resources' changes, which this plan completes.
         if not changes:

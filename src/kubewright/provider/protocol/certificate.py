@@ -1,4 +1,4 @@
-"""The certificate that Terraform insists on. It guards nothing: the socket's folder does."""
+"""The TLS certificate that Terraform insists on. The socket's directory is what guards access."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -10,7 +10,10 @@ _START = b"-----BEGIN CERTIFICATE-----"
 
 
 def key_and_certificate(file: Path) -> tuple[bytes, bytes]:
-    """As PEM. They are kept in `file`, because making them would slow each start by a third."""
+    """Return both as PEM.
+
+    They are cached in `file`, because making them would slow each start by a third.
+    """
     with suppress(OSError):
         key, start, rest = file.read_bytes().partition(_START)
         if start:

@@ -69,7 +69,10 @@ class Configurable(ABC):
     schema: Schema
 
     def validate(self, call: Call, config: Values) -> None:  # noqa: B027
-        """Called before the provider is configured, and with anything unknown."""
+        """Validate a configuration.
+
+        This is called before `configure`, and any value may be unknown.
+        """
 
 
 class Source(Configurable):
@@ -81,20 +84,20 @@ class Source(Configurable):
 
 class Resource(Configurable):
     def upgrade(self, version: int, state: Values) -> Values:
-        """A state of an earlier schema version, in the form of today's."""
+        """Return a state of an earlier schema version, in the form of today's."""
         return state
 
     @abstractmethod
     def read(self, call: Call, state: Values) -> Values | None:
-        """The state as things are now, or None if the resource is gone."""
+        """Return the state as things are now, or None if the resource is gone."""
 
     @abstractmethod
     def import_by_id(self, call: Call, identifier: str) -> Values:
-        """Enough of a state for `read` to find the rest."""
+        """Return enough of a state for `read` to find the rest."""
 
     @abstractmethod
     def plan(self, call: Call, prior: Values | None, config: Values) -> Values:
-        """The planned state. Return `prior` itself if the configuration means the same."""
+        """Return the planned state. Return `prior` itself if the configuration means the same."""
 
     @abstractmethod
     def check_delete(self, call: Call, prior: Values) -> None: ...

@@ -58,6 +58,6 @@ class Schema(Object):
 
 
 def object_in(kind: Type) -> Object | None:
-    """The object that a type is, or is a list or a map of."""
+    """Return the object that a type is, or is a list or a map of."""
     inner = kind.element if isinstance(kind, ListOf | MapOf) else kind
     return inner if isinstance(inner, Object) else None

@@ -1,4 +1,4 @@
-"""The plugin's process: a socket, the line that announces it, and the way out."""
+"""Run the plugin's process: listen on a socket, announce it, and shut down."""
 
 from __future__ import annotations
 
@@ -64,13 +64,15 @@ def serve(answer: Answer, stopping: threading.Event, key_file: Path) -> None:
     limits = [(f"grpc.max_{way}_message_length", _MAX_MESSAGE) for way in ("send", "receive")]
     parent, place = os.getppid(), tempfile.gettempdir()
     with (
-        tempfile.TemporaryDirectory(dir=place if len(place) <= _MAX_TMPDIR else "/tmp") as folder,
+        tempfile.TemporaryDirectory(
+            dir=place if len(place) <= _MAX_TMPDIR else "/tmp"
+        ) as directory,
         ThreadPoolExecutor(_THREADS) as threads,
     ):
         server = grpc.server(threads, [Router()], options=limits)
-        certificate = _listen(server, f"unix:{folder}/socket", key_file)
+        certificate = _listen(server, f"unix:{directory}/socket", key_file)
         server.start()
-        sys.stdout.write(f"1|6|unix|{folder}/socket|grpc|{certificate}\n")
+        sys.stdout.write(f"1|6|unix|{directory}/socket|grpc|{certificate}\n")
         sys.stdout.flush()
         while not finished.wait(1) and os.getppid() == parent:
             pass
@@ -88,7 +90,7 @@ def _listen(server: grpc.Server, address: str, key_file: Path) -> str:
         server.add_insecure_port(address)
         return ""
     # The handshake fails if Terraform's own certificate is required, so it is the private
-    # folder that keeps others out, with TLS or without.
+    # directory that keeps others out, with TLS or without.
     key, certificate = key_and_certificate(key_file)
     server.add_secure_port(address, grpc.ssl_server_credentials([(key, certificate)]))
     return "".join(certificate.decode().splitlines()[1:-1]).rstrip("=")

@@ -1,4 +1,4 @@
-"""Each remote call, answered by a provider's handlers."""
+"""Answer each gRPC call with a provider's handlers."""
 
 from __future__ import annotations
 
@@ -152,7 +152,7 @@ class Service:
 
 
 def _nothing(call: Call, request: Any) -> None:
-    """For a call whose empty reply is the whole truth."""
+    """Answer a call that needs only an empty reply."""
 
 
 def _validate(handlers: Mapping[str, Configurable], call: Call, request: Any) -> None:

@@ -14,7 +14,7 @@ class Unknown:
 
 
 def is_known(value: object) -> bool:
-    """Whether there is nothing unknown at any depth."""
+    """Return whether there is nothing unknown at any depth."""
     if isinstance(value, dict):
         return all(map(is_known, value.values()))
     if isinstance(value, list):

@@ -1,7 +1,7 @@
-"""Values between the wire and Python.
+"""Convert values between their wire form and Python.
 
-An object is a dict without its null attributes. A number is an int or a Decimal, because
-Terraform tells 0.1 from the float nearest to it.
+An object is a dict without its null attributes. A number is an int or a Decimal, because Terraform
+tells 0.1 from the float nearest to it.
 """
 
 from __future__ import annotations
@@ -28,7 +28,9 @@ def decode(kind: Object, content: bytes) -> Values | None:
 
 
 def encode(kind: Object, values: Values | None, written: Sequence[bytes] = ()) -> bytes:
-    """Attributes that `kind` lacks are left out, so an older state needs no more than this.
+    """Encode a value.
+
+    Attributes that `kind` lacks are left out, so an older state needs no more.
 
     Dynamic attributes keep the types that they have in `written`, which Terraform has sent.
     """
@@ -96,7 +98,7 @@ def _from_wire(kind: Type, value: Any) -> Any:
 
 
 def _absent(attribute: Attribute) -> Any:
-    """A list of blocks is never null."""
+    """Return the value of an attribute that is absent. A list of blocks is never null."""
     return [] if attribute.block and isinstance(attribute.type, ListOf) else None
 
 

@@ -1,1 +1,1 @@
-"""What runs in a cluster on AWS before any service does: charts, their values, and their rights."""
+"""The add-ons that need AWS: their charts, their values and their IAM permissions."""

@@ -1,29 +1,31 @@
-"""The add-ons that set up, measure, add and drain nodes."""
+"""Configure the cloud controller manager, the cluster autoscaler and the termination handler."""
 
-from kubewright.clouds.aws.add_ons import rights
-from kubewright.clouds.aws.add_ons.chart import Chart, Controller, Setting, Values
-from kubewright.clouds.aws.add_ons.sources import release
-from kubewright.clouds.aws.add_ons.values import (
+from __future__ import annotations
+
+from kubewright.addons.chart import Chart, Controller, Values
+from kubewright.addons.values import (
     API_HOST,
     API_PORT,
     flags,
     given,
     image,
     resources,
-    resources_or,
     spread,
 )
+from kubewright.clouds.aws.add_ons import permissions
+from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
+from kubewright.clouds.aws.add_ons.sources import AUTOSCALER, CLOUD_CONTROLLER, TERMINATION_HANDLER
 
 
-def cloud_controller(setting: Setting) -> Chart:
-    name, spec = "aws-cloud-controller-manager", setting.spec.cloud_controller_manager
-    routes = setting.spec.networking.choice == "kubenet"
+def cloud_controller(context: AwsAddOnContext) -> Chart:
+    name, spec = CLOUD_CONTROLLER.name, context.spec.cloud_controller_manager
+    routes = context.spec.networking.choice == "kubenet"
     arguments = {
         "cloud-provider": spec.cloud_provider,
-        "cluster-name": setting.name,
+        "cluster-name": context.name,
         "configure-cloud-routes": routes,
         "allocate-node-cidrs": routes,
-        "cluster-cidr": setting.spec.pod_cidr if routes else None,
+        "cluster-cidr": context.spec.pod_cidr if routes else None,
         "concurrent-node-syncs": spec.concurrent_node_syncs,
         "node-status-update-frequency": spec.node_status_update_frequency,
         # Its default is among the ports that are kept for the node's own processes.
@@ -31,7 +33,7 @@ def cloud_controller(setting: Setting) -> Chart:
         "v": spec.log_level,
     }
     values = {
-        "image": image(spec.image) or {"tag": setting.pins[f"image.{name}"]},
+        "image": image(spec.image) or {"tag": context.versions[f"image.{name}"]},
         "args": flags(arguments),
         "serviceAccountName": name,
         # The pod network waits for it, so it can use neither that nor the API's Service.
@@ -43,26 +45,13 @@ def cloud_controller(setting: Setting) -> Chart:
         "tolerations": [{"operator": "Exists"}],
         "resources": resources(spec.cpu_request),
     }
-    return release(setting, name, values, Controller(name, name, rights.cloud_controller(setting)))
+    return CLOUD_CONTROLLER.configured(
+        context, values, Controller(name, name, permissions.cloud_controller(context))
+    )
 
 
-def metrics_server(setting: Setting) -> Chart | None:
-    spec = setting.spec.metrics_server
-    if not spec.enabled:
-        return None
-    values = {
-        "image": image(spec.image),
-        "args": ["--kubelet-insecure-tls"] if spec.insecure else [],
-        # While no pod answers for its API, discovery fails and namespaces cannot be deleted.
-        "replicas": 2,
-        "topologySpreadConstraints": spread("metrics-server"),
-        "podDisruptionBudget": {"enabled": True, "maxUnavailable": 1},
-    }
-    return release(setting, "metrics-server", given(values))
-
-
-def autoscaler(setting: Setting) -> Chart | None:
-    name, spec = "cluster-autoscaler", setting.spec.cluster_autoscaler
+def autoscaler(context: AwsAddOnContext) -> Chart | None:
+    name, spec = AUTOSCALER.name, context.spec.cluster_autoscaler
     if not spec.enabled:
         return None
     arguments = {
@@ -85,35 +74,20 @@ def autoscaler(setting: Setting) -> Chart | None:
     values = {
         "fullnameOverride": name,
         "rbac": {"serviceAccount": {"name": name}},
-        "image": image(spec.image) or {"tag": setting.pins[f"image.{name}"]},
-        "autoDiscovery": {"clusterName": setting.name},
-        "replicaCount": setting.replicas,
+        "image": image(spec.image) or {"tag": context.versions[f"image.{name}"]},
+        "autoDiscovery": {"clusterName": context.name},
+        "replicaCount": context.replicas,
         "customArgs": flags(arguments),
         "resources": resources(spec.cpu_request, spec.memory_request),
         "podAnnotations": spec.pod_annotations,
     }
-    return release(setting, name, given(values), Controller(name, name, rights.autoscaler(setting)))
+    return AUTOSCALER.configured(
+        context, given(values), Controller(name, name, permissions.autoscaler(context))
+    )
 
 
-def problem_detector(setting: Setting) -> Chart | None:
-    spec = setting.spec.node_problem_detector
-    if not spec.enabled:
-        return None
-    values = {
-        "image": image(spec.image),
-        # The chart's own list also watches Docker, which no node has.
-        "settings": {
-            "log_monitors": ["/config/kernel-monitor.json", "/config/readonly-monitor.json"]
-        },
-        "resources": resources_or(spec, "20m", "100Mi"),
-        # The chart's default leaves out nodes with a NoExecute taint.
-        "tolerations": [{"operator": "Exists"}],
-    }
-    return release(setting, "node-problem-detector", given(values))
-
-
-def termination_handler(setting: Setting) -> Chart | None:
-    name, spec = "aws-node-termination-handler", setting.spec.node_termination_handler
+def termination_handler(context: AwsAddOnContext) -> Chart | None:
+    name, spec = TERMINATION_HANDLER.name, context.spec.node_termination_handler
     if not spec.enabled:
         return None
     values: Values = {
@@ -134,11 +108,11 @@ def termination_handler(setting: Setting) -> Chart | None:
             "enableRebalanceMonitoring": spec.enable_rebalance_monitoring,
             "enableRebalanceDraining": spec.enable_rebalance_draining,
         }
-        return release(setting, name, given(values))
+        return TERMINATION_HANDLER.configured(context, given(values))
     values |= {
-        "queueURL": setting.queue_url,
+        "queueURL": context.queue_url,
         # One is left to handle the queue while the other's node is the one that is terminated.
-        "replicas": setting.replicas,
+        "replicas": context.replicas,
         "topologySpreadConstraints": spread(name),
         "podDisruptionBudget": {"maxUnavailable": 1},
         # On the node's network, the chart's 8080 is too likely to be taken.
@@ -150,5 +124,5 @@ def termination_handler(setting: Setting) -> Chart | None:
         "useProviderId": True,
         "deleteSqsMsgIfNodeNotFound": spec.delete_sqs_msg_if_node_not_found,
     }
-    controller = Controller(name, name, rights.termination_handler(setting))
-    return release(setting, name, given(values), controller)
+    controller = Controller(name, name, permissions.termination_handler(context))
+    return TERMINATION_HANDLER.configured(context, given(values), controller)

@@ -1,23 +1,27 @@
-"""Volumes and their snapshots."""
+"""Configure the EBS CSI driver, and its StorageClass and VolumeSnapshotClass."""
 
-from kubewright.clouds.aws.add_ons import rights
-from kubewright.clouds.aws.add_ons.chart import MADE_FOR_TAG, Chart, Controller, Setting, Values
-from kubewright.clouds.aws.add_ons.sources import release
-from kubewright.clouds.aws.add_ons.values import CONTROL_PLANE, given
+from __future__ import annotations
+
+from kubewright.addons.chart import Chart, Controller, Values
+from kubewright.addons.values import CONTROL_PLANE, given
+from kubewright.clouds.aws import tag_names
+from kubewright.clouds.aws.add_ons import permissions
+from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
+from kubewright.clouds.aws.add_ons.sources import EBS_DRIVER
 
 _DRIVER = "ebs.csi.aws.com"
 
 
-def ebs_driver(setting: Setting) -> Chart | None:
-    spec = setting.spec.cloud_config.aws_ebs_csi_driver
+def ebs_driver(context: AwsAddOnContext) -> Chart | None:
+    spec = context.spec.cloud_config.aws_ebs_csi_driver
     if not (spec.enabled and spec.managed):
         return None
     account = "ebs-csi-controller-sa"
     controller = {
-        "replicaCount": setting.replicas,
+        "replicaCount": context.replicas,
         "serviceAccount": {"name": account},
-        "k8sTagClusterId": setting.name,
-        "extraVolumeTags": {MADE_FOR_TAG: setting.cluster_id},
+        "k8sTagClusterId": context.name,
+        "extraVolumeTags": {tag_names.MADE_FOR: context.cluster_id},
         "podAnnotations": spec.pod_annotations,
     }
     node: Values = {
@@ -26,7 +30,7 @@ def ebs_driver(setting: Setting) -> Chart | None:
         "volumeAttachLimit": spec.volume_attach_limit,
         "podAnnotations": spec.pod_annotations,
     }
-    if spec.host_network and not setting.own_roles:
+    if spec.host_network and not context.uses_irsa:
         # The chart gives both kinds of pod one port, and there the controller has it.
         workers = {"matchExpressions": [{"key": CONTROL_PLANE, "operator": "DoesNotExist"}]}
         rule = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [workers]}}
@@ -35,25 +39,14 @@ def ebs_driver(setting: Setting) -> Chart | None:
         "controller": given(controller),
         "node": given(node),
         # Rendered away from the API, the chart cannot see that the snapshots' CRDs exist.
-        "sidecars": {"snapshotter": {"forceEnable": setting.spec.snapshot_controller.enabled}},
+        "sidecars": {"snapshotter": {"forceEnable": context.spec.snapshot_controller.enabled}},
     }
-    caller = Controller("ebs-csi-controller", account, rights.ebs_driver(setting))
-    return release(setting, "aws-ebs-csi-driver", values, caller)
+    caller = Controller("ebs-csi-controller", account, permissions.ebs_driver(context))
+    return EBS_DRIVER.configured(context, values, caller)
 
 
-def snapshot_controller(setting: Setting) -> Chart | None:
-    if not setting.spec.snapshot_controller.enabled:
-        return None
-    values = {
-        "controller": {"priorityClassName": "system-cluster-critical"},
-        # It converts only group snapshots, and its certificate would be new at every rendering.
-        "webhook": {"enabled": False},
-    }
-    return release(setting, "snapshot-controller", values)
-
-
-def objects(setting: Setting) -> list[Values]:
-    config, snapshots = setting.spec.cloud_config, setting.spec.snapshot_controller
+def objects(context: AwsAddOnContext) -> list[Values]:
+    config, snapshots = context.spec.cloud_config, context.spec.snapshot_controller
     found = []
     if config.aws_ebs_csi_driver.enabled and config.manage_storage_classes:
         found.append(_storage_class())

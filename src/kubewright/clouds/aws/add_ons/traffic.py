@@ -1,15 +1,16 @@
-"""The add-ons that bring traffic in: load balancers, names and certificates."""
+"""Configure the load balancer controller, ExternalDNS and cert-manager's access to Route 53."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
 from dataclasses import replace
 
-from kubewright.clouds.aws.add_ons import rights
-from kubewright.clouds.aws.add_ons.chart import Chart, Controller, GeneratedSecret, Setting, Values
-from kubewright.clouds.aws.add_ons.sources import release
-from kubewright.clouds.aws.add_ons.values import flags, given, resources, resources_or, spelled
+from kubewright.addons.cert_manager import cert_manager, installs_cert_manager
+from kubewright.addons.chart import Chart, Controller, GeneratedSecret
+from kubewright.addons.values import flags, given, resources, resources_or
+from kubewright.clouds.aws.add_ons import permissions
+from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
+from kubewright.clouds.aws.add_ons.sources import EXTERNAL_DNS, LOAD_BALANCER_CONTROLLER
 
-# The webhook does not start with a gate that only the controller knows.
-_WEBHOOK_GATES = ("LiteralCertificateSubject", "NameConstraints", "OtherNames")
 # The agent puts the VPC's ID in its place.
 _VPC_ID = "$(VPC_ID)"
 _WEBHOOK_CERTIFICATE = GeneratedSecret(
@@ -17,44 +18,19 @@ _WEBHOOK_CERTIFICATE = GeneratedSecret(
 )
 
 
-def cert_manager(setting: Setting) -> Chart | None:
-    name, spec = "cert-manager", setting.spec.cert_manager
-    if not _installs_cert_manager(setting):
-        return None
-    shared = {gate: on for gate, on in spec.feature_gates.items() if gate in _WEBHOOK_GATES}
-    values: Values = {
-        "fullnameOverride": name,
-        "serviceAccount": {"name": name},
-        "crds": {"enabled": True},
-        "global": {"priorityClassName": "system-cluster-critical"},
-        "featureGates": _gates(spec.feature_gates),
-        "webhook": {"featureGates": _gates(shared)},
-        "dns01RecursiveNameservers": ",".join(spec.nameservers),
-    }
-    if spec.default_issuer:
-        values["ingressShim"] = {
-            "defaultIssuerName": spec.default_issuer,
-            "defaultIssuerKind": "ClusterIssuer",
-            "defaultIssuerGroup": "cert-manager.io",
-        }
-    if not spec.hosted_zone_ids:
-        return release(setting, name, values)
-    return release(setting, name, values, Controller(name, name, rights.cert_manager(setting)))
-
-
-def load_balancer_controller(setting: Setting) -> Chart | None:
-    name, spec = "aws-load-balancer-controller", setting.spec.aws_load_balancer_controller
+def load_balancer_controller(context: AwsAddOnContext) -> Chart | None:
+    name, spec = LOAD_BALANCER_CONTROLLER.name, context.spec.aws_load_balancer_controller
     if not spec.enabled:
         return None
     values = {
         "serviceAccount": {"name": name},
-        "replicaCount": setting.replicas,
-        "clusterName": setting.name,
-        "cluster": {"dnsDomain": setting.spec.cluster_dns_domain},
-        "region": setting.region,
+        "replicaCount": context.replicas,
+        "clusterName": context.name,
+        "cluster": {"dnsDomain": context.spec.cluster_dns_domain},
+        "region": context.region,
         "vpcId": _VPC_ID,
-        "defaultTags": setting.tags,
-        "enableCertManager": _installs_cert_manager(setting),
+        "defaultTags": context.tags,
+        "enableCertManager": installs_cert_manager(context),
         # It would take Services from the cloud controller, and block new ones whenever it is down.
         "enableServiceMutatorWebhook": False,
         "enableShield": spec.enable_shield,
@@ -64,33 +40,37 @@ def load_balancer_controller(setting: Setting) -> Chart | None:
         "metricsBindAddr": ":9442",
         "resources": resources_or(spec, "100m", "200Mi"),
     }
-    controller = Controller(name, name, rights.load_balancer_controller(setting))
-    chart = release(setting, name, given(values), controller)
-    return chart if _installs_cert_manager(setting) else replace(chart, secret=_WEBHOOK_CERTIFICATE)
+    controller = Controller(name, name, permissions.load_balancer_controller(context))
+    chart = LOAD_BALANCER_CONTROLLER.configured(context, given(values), controller)
+    return chart if installs_cert_manager(context) else replace(chart, secret=_WEBHOOK_CERTIFICATE)
 
 
-def external_dns(setting: Setting) -> Chart | None:
-    name, spec = "external-dns", setting.spec.external_dns
+def external_dns(context: AwsAddOnContext) -> Chart | None:
+    name, spec = EXTERNAL_DNS.name, context.spec.external_dns
     if not spec.enabled:
         return None
-    arguments = {"zone-id-filter": setting.zone_id or None, "namespace": spec.watch_namespace}
+    arguments = {"zone-id-filter": context.zone_id or None, "namespace": spec.watch_namespace}
     values = {
         "serviceAccount": {"name": name},
         "provider": {"name": "aws"},
         "sources": ["service", "ingress"] if spec.watch_ingress else ["service"],
         "policy": "sync",
         # By name, so that a cluster that is made again takes over its records.
-        "txtOwnerId": f"kubewright-{setting.name}",
+        "txtOwnerId": f"kubewright-{context.name}",
         "extraArgs": flags(arguments),
         "priorityClassName": spec.priority_class_name,
         "resources": resources("50m", "50Mi"),
     }
-    return release(setting, name, values, Controller(name, name, rights.external_dns(setting)))
+    return EXTERNAL_DNS.configured(
+        context, values, Controller(name, name, permissions.external_dns(context))
+    )
 
 
-def _installs_cert_manager(setting: Setting) -> bool:
-    return setting.spec.cert_manager.enabled and setting.spec.cert_manager.managed
-
-
-def _gates(gates: Mapping[str, bool]) -> str:
-    return ",".join(f"{gate}={spelled(gates[gate])}" for gate in sorted(gates))
+def cert_manager_with_route53(context: AwsAddOnContext) -> Chart | None:
+    """Return cert-manager, with permission to answer DNS-01 challenges in its hosted zones."""
+    chart = cert_manager(context)
+    if not chart or not context.spec.cert_manager.hosted_zone_ids:
+        return chart
+    return replace(
+        chart, controller=Controller(chart.name, chart.name, permissions.cert_manager(context))
+    )

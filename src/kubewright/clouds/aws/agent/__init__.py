@@ -1,1 +1,1 @@
-"""The node agent on EC2. It runs on the image's Python, with only what `bundle` gives it."""
+"""The EC2 platform of the node agent. It can import only what the agent's bundle holds."""

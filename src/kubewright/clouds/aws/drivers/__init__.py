@@ -1,1 +1,1 @@
-"""For each kind of resource: how it is found, read, made, changed and removed."""
+"""The drivers that find, read, create, update and delete each kind of AWS resource."""

@@ -1,11 +1,11 @@
-"""Network load balancers, their target groups and their listeners."""
+"""The drivers of network load balancers, their target groups and their listeners."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Collection
 
-from kubewright.clouds.aws import marks
+from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of
 from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, each_of, pick
 
@@ -36,14 +36,17 @@ class _Balancing(AwsDriver):
     def named(
         self, operation: str, key: str, field: str, prefixes: Collection[str]
     ) -> dict[str, Raw]:
-        """Creating one under a name that exists would quietly give us somebody else's."""
-        names = set(map(self.plan.names.balancer, prefixes))
+        """Return the cluster's own by name, and note the desired names that are somebody else's.
+
+        Creating one under a name that exists would silently return the other's.
+        """
+        names = set(map(self.context.names.balancer, prefixes))
         listed = [each for each in self.pages(operation, key, PageSize=400) if each[field] in names]
-        described = with_tags(self.estate.aws, listed, self.key)
+        described = with_tags(self.cache.aws, listed, self.key)
         taken = {each[field] for each in described if not self.is_ours(tags_of(each))}
-        self.strangers = {name for name, each in self.wanted.items() if each["Name"] in taken}
+        self.foreign = {name for name, each in self.desired.items() if each["Name"] in taken}
         return {
-            tags_of(each).get(marks.RESOURCE) or each[field]: each
+            tags_of(each).get(tag_names.RESOURCE) or each[field]: each
             for each in described
             if each[field] not in taken
         }
@@ -60,7 +63,7 @@ class _Balancing(AwsDriver):
 
     def set(self, operation: str, raw: Raw, values: dict[str, object]) -> None:
         listed = [{"Key": key, "Value": json.dumps(value)} for key, value in values.items()]
-        self.call(operation, Attributes=listed, passing=NOT_YET, **pick(raw, self.key))
+        self.call(operation, Attributes=listed, retry_on=NOT_YET, **pick(raw, self.key))
 
 
 class LoadBalancer(_Balancing):
@@ -90,8 +93,8 @@ class LoadBalancer(_Balancing):
             Type="network",
             Scheme="internal" if new["Internal"] else "internet-facing",
             Tags=tag_list(new["Tags"]),
-            passing=(*NOT_YET, "InvalidSecurityGroup"),
-            patience=60,
+            retry_on=(*NOT_YET, "InvalidSecurityGroup"),
+            retry_for=60,
             **pick(new, "Name Subnets SecurityGroups"),
         )["LoadBalancers"][0]
         self.change(name, raw, new, new)
@@ -166,7 +169,7 @@ class Listener(_Balancing):
     def find(self) -> dict[str, Raw]:
         def listed(raw: Raw) -> list[Raw]:
             at = pick(raw, "LoadBalancerArn")
-            return self.pages("describe_listeners", "Listeners", harmless=self.gone, **at)
+            return self.pages("describe_listeners", "Listeners", ignore=self.gone, **at)
 
         balancers = self.all_of("LoadBalancer")
         return {
@@ -187,7 +190,7 @@ class Listener(_Balancing):
         given = pick(new, "LoadBalancerArn Protocol Port") | {
             "DefaultActions": [new["DefaultAction"]]
         }
-        return dict(self.call("create_listener", passing=NOT_YET, **given)["Listeners"][0])
+        return dict(self.call("create_listener", retry_on=NOT_YET, **given)["Listeners"][0])
 
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
         given = pick(raw, self.key) | pick(new, "Protocol Port")

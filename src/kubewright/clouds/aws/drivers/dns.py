@@ -1,19 +1,19 @@
-"""Records in Route 53. They take no tags, so a TXT record beside each says whose it is."""
+"""The drivers of Route 53 records. They take no tags, so a TXT record names each one's owner."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 
 from kubewright.clouds.aws.api import Raw
 from kubewright.clouds.aws.drivers.base import AwsDriver, pick
 from kubewright.clouds.aws.model.access import PLACEHOLDER, owner_name, owner_text
+from kubewright.clouds.aws.status import DnsName
 
 
 def _record_set(aws_driver: AwsDriver, zone: str, name: str, form: str) -> Raw:
     start = {"StartRecordName": name, "StartRecordType": form, "MaxItems": "1"}
     answer = aws_driver.call(
-        "list_resource_record_sets", HostedZoneId=zone, harmless=["NoSuchHostedZone"], **start
+        "list_resource_record_sets", HostedZoneId=zone, ignore=["NoSuchHostedZone"], **start
     )
     found = answer.get("ResourceRecordSets", ())
     same = (each for each in found if (each["Name"], each["Type"]) == (f"{name}.", form))
@@ -60,11 +60,11 @@ class _Records(AwsDriver):
         batch = {"Changes": [{"Action": action, "ResourceRecordSet": record}]}
         self.call("change_resource_record_sets", HostedZoneId=zone, ChangeBatch=batch)
 
-    def ever_used(self) -> list[list[str]]:
-        return [each.split() for each in json.loads(self.plan.pins["records"])]
+    def ever_used(self) -> list[DnsName]:
+        return sorted(self.context.aws_status.dns_names)
 
     def name_of(self, zone: str, name: str) -> str:
-        return name if zone == self.plan.zone_id else f"{name} in {zone}"
+        return name if zone == self.context.zone_id else f"{name} in {zone}"
 
 
 class DnsOwner(_Records):
@@ -74,10 +74,10 @@ class DnsOwner(_Records):
         found = {}
         for zone, name in self.ever_used():
             if raw := _record_set(self, zone, owner_name(name), "TXT"):
-                if raw["ResourceRecords"] == [{"Value": f'"{owner_text(self.plan)}"'}]:
+                if raw["ResourceRecords"] == [{"Value": f'"{owner_text(self.context)}"'}]:
                     found[self.name_of(zone, owner_name(name))] = raw
                 else:
-                    self.strangers.add(self.name_of(zone, owner_name(name)))
+                    self.foreign.add(self.name_of(zone, owner_name(name)))
         return found
 
 
@@ -91,7 +91,7 @@ class DnsRecord(_Records):
                 if self.name_of(zone, owner_name(name)) in self.all_of("DnsOwner"):
                     found[self.name_of(zone, name)] = raw
                 else:
-                    self.strangers.add(self.name_of(zone, name))
+                    self.foreign.add(self.name_of(zone, name))
         return found
 
 
@@ -101,11 +101,15 @@ class ZoneAssociation(AwsDriver):
 
     def find(self) -> dict[str, Raw]:
         vpcs = {each["VpcId"] for each in self.all_of("Vpc").values()}
-        zones = {v.split()[0] for k, v in self.plan.pins.items() if k.startswith("zone/Private/")}
+        looked_up = self.context.aws_status.hosted_zones.items()
+        zones = {zone.id for key, zone in looked_up if key.startswith("Private/")}
         return {
-            self.plan.name if zone == self.plan.zone_id else zone: {"ZoneId": zone, "VpcId": id_}
+            self.context.name if zone == self.context.zone_id else zone: {
+                "ZoneId": zone,
+                "VpcId": id_,
+            }
             for zone in (zones if vpcs else ())
-            for each in self.call("get_hosted_zone", Id=zone, harmless=self.gone).get("VPCs", ())
+            for each in self.call("get_hosted_zone", Id=zone, ignore=self.gone).get("VPCs", ())
             if (id_ := each.get("VPCId")) in vpcs
         }
 
@@ -113,14 +117,14 @@ class ZoneAssociation(AwsDriver):
         return raw | {"VpcId": self.ref("Vpc", raw["VpcId"])}
 
     def make(self, name: str, new: Raw) -> Raw:
-        self.call("associate_vpc_with_hosted_zone", passing=["InvalidVPCId"], **self._link(new))
+        self.call("associate_vpc_with_hosted_zone", retry_on=["InvalidVPCId"], **self._link(new))
         return new
 
     def remove(self, raw: Raw) -> None:
         # A zone must keep one VPC, even one that is about to go.
-        harmless = (*self.gone, "LastVPCAssociation")
-        self.discard("disassociate_vpc_from_hosted_zone", harmless=harmless, **self._link(raw))
+        ignore = (*self.gone, "LastVPCAssociation")
+        self.discard("disassociate_vpc_from_hosted_zone", ignore=ignore, **self._link(raw))
 
     def _link(self, raw: Raw) -> Raw:
-        vpc = {"VPCRegion": self.plan.region, "VPCId": raw["VpcId"]}
+        vpc = {"VPCRegion": self.context.region, "VPCId": raw["VpcId"]}
         return {"HostedZoneId": raw["ZoneId"], "VPC": vpc}

@@ -1,11 +1,11 @@
-"""Security groups and their rules."""
+"""The drivers of security groups and their rules."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
 from kubewright.clouds.aws.api import Raw, tags_of, where
-from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, born_tagged, pick
+from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, pick, tag_specifications
 from kubewright.clouds.aws.model.firewall import rule
 from kubewright.graph.values import Ref
 
@@ -29,7 +29,7 @@ class SecurityGroup(AwsDriver):
         return self.by_name(self.tagged("describe_security_groups", "SecurityGroups"))
 
     def taken(self, names: Collection[str]) -> set[str]:
-        if not (vpc := self.plan.spec.network_id):
+        if not (vpc := self.context.spec.network_id):
             return set()
         filters = where(vpc_id=vpc, group_name=names)
         found = self.pages("describe_security_groups", "SecurityGroups", Filters=filters)
@@ -40,19 +40,19 @@ class SecurityGroup(AwsDriver):
         return pick(raw, "GroupName Description") | own
 
     def make(self, name: str, new: Raw) -> Raw:
-        given = pick(new, "GroupName Description VpcId") | born_tagged("security-group", new)
-        return self.call("create_security_group", passing=NOT_YET, **given)
+        given = pick(new, "GroupName Description VpcId") | tag_specifications("security-group", new)
+        return self.call("create_security_group", retry_on=NOT_YET, **given)
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_security_group", GroupId=raw["GroupId"])
 
 
 class SecurityGroupRule(AwsDriver):
-    """All but those that Kubernetes adds for its load balancers."""
+    """Manages every rule but those that Kubernetes adds for its load balancers."""
 
     kind, key, needs = "SecurityGroupRule", "SecurityGroupId", ("SecurityGroup",)
     gone = ("InvalidPermission.NotFound", "InvalidGroup.NotFound")
-    goes_at_once = True
+    is_deleted_at_once = True
 
     def find(self) -> dict[str, Raw]:
         found = {}
@@ -68,12 +68,12 @@ class SecurityGroupRule(AwsDriver):
     def make(self, name: str, new: Raw) -> Raw:
         operation = f"authorize_security_group_{new['Type']}"
         self.call(
-            operation, passing=NOT_YET, harmless=["InvalidPermission.Duplicate"], **_request(new)
+            operation, retry_on=NOT_YET, ignore=["InvalidPermission.Duplicate"], **_request(new)
         )
         return new
 
     def remove(self, raw: Raw) -> None:
-        self.discard(f"revoke_security_group_{raw['Type']}", **_request(self.estate.resolve(raw)))
+        self.discard(f"revoke_security_group_{raw['Type']}", **_request(self.cache.resolve(raw)))
 
     def _openings(self, group: Raw) -> Iterator[tuple[str, tuple[str, int, int], Ref | str]]:
         for direction, key in _LISTS.items():

@@ -1,4 +1,4 @@
-"""Roles, their policies, instance profiles and the provider that vouches for service accounts."""
+"""The drivers of IAM roles, their policies, instance profiles and IRSA's OIDC provider."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ class _Iam(AwsDriver):
         if added:
             self.call(f"tag_{self.noun}", Tags=tag_list(added), **pick(raw, self.key))
 
-    def sort_out(self, described: dict[str, Raw]) -> dict[str, Raw]:
+    def only_ours(self, described: dict[str, Raw]) -> dict[str, Raw]:
         ours = {name: raw for name, raw in described.items() if self.is_ours(tags_of(raw))}
-        self.strangers = {name for name, raw in described.items() if raw and name not in ours}
+        self.foreign = {name for name, raw in described.items() if raw and name not in ours}
         return ours
 
 
@@ -32,16 +32,21 @@ class OidcProvider(_Iam):
     fixed = ("Url",)
 
     def find(self) -> dict[str, Raw]:
-        """IAM lists these without their tags, so only the issuers ever used are asked about."""
+        """Describe the provider of each issuer that the spec has had.
+
+        IAM lists them without tags.
+        """
         described = {}
-        for issuer in json.loads(self.plan.pins["issuers"]):
+        for issuer in sorted(self.context.aws_status.oidc_issuers):
             at = {
-                self.key: self.plan.arn("iam", f"oidc-provider/{issuer.removeprefix('https://')}")
+                self.key: self.context.arn(
+                    "iam", f"oidc-provider/{issuer.removeprefix('https://')}"
+                )
             }
-            if raw := self.call("get_open_id_connect_provider", harmless=GONE, **at):
-                name = self.plan.name if issuer == self.plan.issuer else issuer
+            if raw := self.call("get_open_id_connect_provider", ignore=GONE, **at):
+                name = self.context.name if issuer == self.context.issuer else issuer
                 described[name] = raw | at | {"Url": issuer}
-        return self.sort_out(described)
+        return self.only_ours(described)
 
     def read(self, name: str, raw: Raw) -> Raw:
         audiences, tags = sorted(raw["ClientIDList"]), self.tags(name, tags_of(raw))
@@ -66,15 +71,15 @@ class Role(_Iam):
 
     def find(self) -> dict[str, Raw]:
         def describe(name: str) -> Raw:
-            return dict(self.call("get_role", RoleName=name, harmless=GONE).get("Role", {}))
+            return dict(self.call("get_role", RoleName=name, ignore=GONE).get("Role", {}))
 
-        mark = f" {self.plan.cluster_id or 'without an id'}"
+        mark = f" {self.context.cluster_id or 'without an id'}"
         names = [
             each["RoleName"]
             for each in self.pages("list_roles", "Roles", MaxItems=1000)
-            if each["RoleName"] in self.wanted or each.get("Description", "").endswith(mark)
+            if each["RoleName"] in self.desired or each.get("Description", "").endswith(mark)
         ]
-        return self.sort_out(dict(zip(names, each_of(describe, names), strict=True)))
+        return self.only_ours(dict(zip(names, each_of(describe, names), strict=True)))
 
     def read(self, name: str, raw: Raw) -> Raw:
         return pick(raw, "RoleName Description") | {
@@ -86,7 +91,7 @@ class Role(_Iam):
     def make(self, name: str, new: Raw) -> Raw:
         trust = {"AssumeRolePolicyDocument": json.dumps(new["AssumeRolePolicyDocument"])}
         given = new | trust | {"Tags": tag_list(new["Tags"])}
-        return dict(self.call("create_role", passing=["Invalid principal"], **given)["Role"])
+        return dict(self.call("create_role", retry_on=["Invalid principal"], **given)["Role"])
 
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
         trust = json.dumps(new["AssumeRolePolicyDocument"])
@@ -124,7 +129,7 @@ class RolePolicy(_Iam):
 
     def make(self, name: str, new: Raw) -> Raw:
         text = json.dumps(new["PolicyDocument"], separators=(",", ":"))
-        self.call("put_role_policy", passing=NOT_YET, **new | {"PolicyDocument": text})
+        self.call("put_role_policy", retry_on=NOT_YET, **new | {"PolicyDocument": text})
         return new
 
     def remove(self, raw: Raw) -> None:
@@ -149,7 +154,7 @@ class PolicyAttachment(_Iam):
         return raw | {"RoleName": Ref("Role", raw["RoleName"])}
 
     def make(self, name: str, new: Raw) -> Raw:
-        self.call("attach_role_policy", passing=["role with name"], **new)
+        self.call("attach_role_policy", retry_on=["role with name"], **new)
         return new
 
     def remove(self, raw: Raw) -> None:
@@ -161,16 +166,16 @@ class InstanceProfile(_Iam):
     needs = ("Role", "RolePolicy", "PolicyAttachment")
 
     def find(self) -> dict[str, Raw]:
-        """Each has its role's name, and is gone before the role is."""
+        """Look each profile up by its role's name. It is deleted before the role is."""
 
         def describe(name: str) -> Raw:
-            answer = self.call("get_instance_profile", InstanceProfileName=name, harmless=GONE)
+            answer = self.call("get_instance_profile", InstanceProfileName=name, ignore=GONE)
             return dict(answer.get("InstanceProfile", {}))
 
         names = sorted(
-            {*self.wanted, *(name for name in self.all_of("Role") if ".sa." not in name)}
+            {*self.desired, *(name for name in self.all_of("Role") if ".sa." not in name)}
         )
-        return self.sort_out(dict(zip(names, each_of(describe, names), strict=True)))
+        return self.only_ours(dict(zip(names, each_of(describe, names), strict=True)))
 
     def read(self, name: str, raw: Raw) -> Raw:
         role = next((self.ref("Role", each["RoleName"]) for each in raw["Roles"]), None)
@@ -185,7 +190,7 @@ class InstanceProfile(_Iam):
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
         self._empty(raw)
         given = {self.key: name, "RoleName": new["Role"]}
-        self.call("add_role_to_instance_profile", passing=NOT_YET, **given)
+        self.call("add_role_to_instance_profile", retry_on=NOT_YET, **given)
 
     def remove(self, raw: Raw) -> None:
         self._empty(raw)

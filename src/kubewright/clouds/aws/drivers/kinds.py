@@ -1,4 +1,4 @@
-"""Every driver."""
+"""The drivers of a cluster on EC2."""
 
 from __future__ import annotations
 
@@ -10,22 +10,27 @@ from kubewright.clouds.aws.drivers import (
     leftovers,
     machines,
     network,
-    notices,
     storage,
+    termination_queue,
 )
-from kubewright.clouds.aws.drivers.base import AwsDriver
+from kubewright.clouds.aws.drivers.base import AwsDeletingDriver, AwsDriver
 
-WANTED: tuple[type[AwsDriver], ...] = (
-    *(network.Vpc, network.VpcRange, network.Subnet, network.InternetGateway, network.ElasticIp),
+DESIRED: tuple[type[AwsDriver], ...] = (
+    *(network.Vpc, network.VpcCidr, network.Subnet, network.InternetGateway, network.ElasticIp),
     *(network.NatGateway, network.RouteTable, network.Route, network.RouteTableAssociation),
     *(firewall.SecurityGroup, firewall.SecurityGroupRule),
     *(iam.OidcProvider, iam.Role, iam.RolePolicy, iam.PolicyAttachment, iam.InstanceProfile),
     *(balancers.LoadBalancer, balancers.TargetGroup, balancers.Listener),
     *(dns.DnsOwner, dns.DnsRecord, dns.ZoneAssociation, storage.Volume, storage.File),
     *(machines.KeyPair, machines.LaunchTemplate, machines.AutoscalingGroup),
-    *(notices.Queue, notices.EventRule, notices.EventTarget, machines.LifecycleHook),
+    *(
+        termination_queue.Queue,
+        termination_queue.EventRule,
+        termination_queue.EventTarget,
+        machines.LifecycleHook,
+    ),
 )
-LEFTOVERS: tuple[type[AwsDriver], ...] = (
+LEFTOVERS: tuple[type[AwsDeletingDriver], ...] = (
     *(leftovers.Instance, leftovers.ServiceBalancer, leftovers.ClassicServiceBalancer),
     *(leftovers.ServiceTargetGroup, leftovers.ServiceSecurityGroup, leftovers.PodInterface),
     leftovers.PersistentVolume,

@@ -1,48 +1,46 @@
-"""What only a delete concerns itself with: instances, and what Kubernetes has made.
+"""The drivers of what is only ever deleted: detached instances, and what Kubernetes created.
 
-Kubernetes tags these with the cluster's name, which another cluster may have too. So they must
-also be in its VPC or, for a volume, carry its id.
+Kubernetes tags these with the cluster's name, which another cluster may have too. So they must also
+be in its VPC or, for a volume, carry its id.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from kubewright.clouds.aws import marks
+from kubewright.clouds.aws import inventory, tag_names
 from kubewright.clouds.aws.api import Raw, tags_of, where
 from kubewright.clouds.aws.drivers.balancers import with_tags
-from kubewright.clouds.aws.drivers.base import AwsDriver, pick
+from kubewright.clouds.aws.drivers.base import AwsDeletingDriver, pick
 from kubewright.clouds.aws.drivers.firewall import SecurityGroupRule
 from kubewright.graph.plan import Action, Difference, Disruption
 
 
-class _Leftover(AwsDriver):
-    def read(self, name: str, raw: Raw) -> Raw:
-        return {}
-
-    def make(self, name: str, new: Raw) -> Raw:
-        raise ValueError(f"{self.kind} is only ever deleted")
-
+class _Leftover(AwsDeletingDriver):
     def in_vpc(self, listed: list[Raw], key: str = "VpcId") -> list[Raw]:
-        """The VPC is known by our security groups, whose names are unique within it."""
+        """Return those in the cluster's VPC, which is known by our security groups."""
         vpcs = {each["VpcId"] for each in self.all_of("SecurityGroup").values()}
-        vpcs |= {each["VpcId"] for each in self.all_of("Vpc").values()} | self.estate.lent_vpcs
+        vpcs |= {each["VpcId"] for each in self.all_of("Vpc").values()} | self.cache.existing_vpcs
         return [each for each in listed if each.get(key) in vpcs]
 
     def by_kubernetes(self, tags: Mapping[str, str]) -> bool:
-        name = self.plan.name
+        name = self.context.name
         owned = tags.get(f"kubernetes.io/cluster/{name}") == "owned"
-        return (owned or tags.get("elbv2.k8s.aws/cluster") == name) and marks.CLUSTER_ID not in tags
+        return (
+            owned or tags.get("elbv2.k8s.aws/cluster") == name
+        ) and tag_names.CLUSTER_ID not in tags
 
 
 class Instance(_Leftover):
-    """Those that a roll took out of their group."""
+    """The instances that a roll has detached from their autoscaling group."""
 
     kind, key = "Instance", "InstanceId"
     gone = ("InvalidInstanceID.NotFound",)
 
     def find(self) -> dict[str, Raw]:
-        found = marks.instances(self.estate.aws, self.plan.cluster_id, tag_key=marks.DETACHED)
+        found = inventory.instances(
+            self.cache.aws, self.context.cluster_id, tag_key=tag_names.DETACHED
+        )
         return {each[self.key]: each for each in found}
 
     def remove(self, raw: Raw) -> None:
@@ -56,7 +54,7 @@ class ServiceBalancer(_Leftover):
 
     def find(self) -> dict[str, Raw]:
         listed = self.in_vpc(self.pages("describe_load_balancers", "LoadBalancers"))
-        found = with_tags(self.estate.aws, listed, self.key)
+        found = with_tags(self.cache.aws, listed, self.key)
         return {
             each["LoadBalancerName"]: each for each in found if self.by_kubernetes(tags_of(each))
         }
@@ -92,7 +90,7 @@ class ServiceTargetGroup(_Leftover):
 
     def find(self) -> dict[str, Raw]:
         listed = self.in_vpc(self.pages("describe_target_groups", "TargetGroups"))
-        found = with_tags(self.estate.aws, listed, self.key)
+        found = with_tags(self.cache.aws, listed, self.key)
         return {
             each["TargetGroupName"]: each for each in found if self.by_kubernetes(tags_of(each))
         }
@@ -106,14 +104,14 @@ class ServiceSecurityGroup(_Leftover):
     gone = ("InvalidGroup.NotFound",)
 
     def find(self) -> dict[str, Raw]:
-        keys = [f"kubernetes.io/cluster/{self.plan.name}", "elbv2.k8s.aws/cluster"]
+        keys = [f"kubernetes.io/cluster/{self.context.name}", "elbv2.k8s.aws/cluster"]
         listed = self.pages(
             "describe_security_groups", "SecurityGroups", Filters=where(tag_key=keys)
         )
         return {e["GroupName"]: e for e in self.in_vpc(listed) if self.by_kubernetes(tags_of(e))}
 
     def remove(self, raw: Raw) -> None:
-        """The nodes' group lets it in, and so holds on to it."""
+        """Delete the group, after revoking the rules of the nodes' groups that refer to it."""
         for group in self.all_of("SecurityGroup").values():
             for each in group["IpPermissions"]:
                 if any(pair["GroupId"] == raw[self.key] for pair in each["UserIdGroupPairs"]):
@@ -121,12 +119,12 @@ class ServiceSecurityGroup(_Leftover):
                     permission["UserIdGroupPairs"] = [pick(raw, self.key)]
                     given = {**pick(group, self.key), "IpPermissions": [permission]}
                     revoked = SecurityGroupRule.gone
-                    self.call("revoke_security_group_ingress", harmless=revoked, **given)
+                    self.call("revoke_security_group_ingress", ignore=revoked, **given)
         self.discard("delete_security_group", **pick(raw, self.key))
 
 
 class PodInterface(_Leftover):
-    """What a pod network made, and had not attached when its node ended."""
+    """The ENIs that a CNI created, and had not attached when its node was terminated."""
 
     kind, key, needs = "PodInterface", "NetworkInterfaceId", ("Subnet", "SecurityGroup")
     gone = ("InvalidNetworkInterfaceID.NotFound",)
@@ -151,23 +149,25 @@ class PersistentVolume(_Leftover):
     kind, key = "PersistentVolume", "VolumeId"
     gone = ("InvalidVolume.NotFound",)
     retained: frozenset[str] = frozenset()
-    spared: list[str]
+    kept_notes: list[str]
 
     def find(self) -> dict[str, Raw]:
-        keys = [f"kubernetes.io/cluster/{self.plan.name}", marks.MADE_FOR]
-        found, self.spared = {}, []
+        keys = [f"kubernetes.io/cluster/{self.context.name}", tag_names.MADE_FOR]
+        found, self.kept_notes = {}, []
         for each in self.pages("describe_volumes", "Volumes", Filters=where(tag_key=keys)):
             tags, volume = tags_of(each), each[self.key]
-            if marks.CLUSTER_ID in tags or each["State"] in ("deleting", "deleted"):
+            if tag_names.CLUSTER_ID in tags or each["State"] in ("deleting", "deleted"):
                 continue
             claim = tags.get("kubernetes.io/created-for/pvc/name")
             title = f"The volume {volume}" + (f", of the claim {claim}," if claim else "")
-            if marks.MADE_FOR not in tags:
-                self.spared.append(f"{title} stays: it has this cluster's name, but not its id.")
-            elif tags[marks.MADE_FOR] != self.plan.cluster_id:
+            if tag_names.MADE_FOR not in tags:
+                self.kept_notes.append(
+                    f"{title} stays: it has this cluster's name, but not its id."
+                )
+            elif tags[tag_names.MADE_FOR] != self.context.cluster_id:
                 continue
-            elif marks.RETAINED in tags or volume in self.retained:
-                self.spared.append(f"{title} stays: its reclaim policy is Retain.")
+            elif tag_names.RETAINED in tags or volume in self.retained:
+                self.kept_notes.append(f"{title} stays: its reclaim policy is Retain.")
             else:
                 found[volume] = each
         return found

@@ -1,4 +1,4 @@
-"""Key pairs, launch templates and autoscaling groups."""
+"""The drivers of key pairs, launch templates, autoscaling groups and lifecycle hooks."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import base64
 import gzip
 from collections.abc import Collection
 
-from kubewright.clouds.aws import marks
+from kubewright.clouds.aws import inventory, tag_names
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of, where
-from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, born_tagged, each_of, pick
-from kubewright.clouds.aws.model.notices import HOOK
+from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, each_of, pick, tag_specifications
+from kubewright.clouds.aws.model.termination_queue import HOOK
 from kubewright.clouds.aws.user_data import encoded
 from kubewright.graph.values import Content, Map
 
@@ -23,7 +23,7 @@ _ATTACHED = {
 
 
 def autoscaling_groups(aws: Aws, cluster_id: str) -> list[Raw]:
-    narrowed = {"Filters": marks.of_cluster(cluster_id), "MaxRecords": 100}
+    narrowed = {"Filters": inventory.of_cluster(cluster_id), "MaxRecords": 100}
     return aws.pages("autoscaling", "describe_auto_scaling_groups", "AutoScalingGroups", **narrowed)
 
 
@@ -53,12 +53,12 @@ class KeyPair(AwsDriver):
 
     def read(self, name: str, raw: Raw) -> Raw:
         # Its name holds the key's fingerprint.
-        key = self.wanted.get(name, {}).get("PublicKey")
+        key = self.desired.get(name, {}).get("PublicKey")
         return {**pick(raw, self.key), "PublicKey": key, "Tags": self.tags(name, tags_of(raw))}
 
     def make(self, name: str, new: Raw) -> Raw:
         given = {"KeyName": name, "PublicKeyMaterial": new["PublicKey"].encode()}
-        return self.call("import_key_pair", **given, **born_tagged("key-pair", new))
+        return self.call("import_key_pair", **given, **tag_specifications("key-pair", new))
 
     def retag(self, raw: Raw, added: dict[str, str], removed: list[str]) -> None:
         super().retag({self.key: raw["KeyPairId"]}, added, removed)
@@ -103,7 +103,7 @@ class LaunchTemplate(AwsDriver):
         return data | pick(raw, "LaunchTemplateName") | {"Tags": self.tags(name, tags_of(raw))}
 
     def make(self, name: str, new: Raw) -> Raw:
-        given = {"LaunchTemplateName": name, **born_tagged("launch-template", new)}
+        given = {"LaunchTemplateName": name, **tag_specifications("launch-template", new)}
         answer = self.call("create_launch_template", LaunchTemplateData=_data(new), **given)
         return dict(answer["LaunchTemplate"])
 
@@ -124,7 +124,7 @@ def _data(new: Raw) -> Raw:
 
 
 class AutoscalingGroup(AwsDriver):
-    """Its desired size is no attribute: within the bounds, that is the autoscaler's."""
+    """Manages a group but for its desired capacity, which within the bounds is the autoscaler's."""
 
     kind, key, service = "AutoscalingGroup", "AutoScalingGroupName", "autoscaling"
     gone = ("not found",)
@@ -134,8 +134,8 @@ class AutoscalingGroup(AwsDriver):
     )
 
     def find(self) -> dict[str, Raw]:
-        cluster_id = self.plan.cluster_id
-        found = autoscaling_groups(self.estate.aws, cluster_id) if cluster_id else ()
+        cluster_id = self.context.cluster_id
+        found = autoscaling_groups(self.cache.aws, cluster_id) if cluster_id else ()
         return {each[self.key]: each for each in found}
 
     def read(self, name: str, raw: Raw) -> Raw:
@@ -158,14 +158,16 @@ class AutoscalingGroup(AwsDriver):
             key: new[key] or None for key in (*_ATTACHED, "MaxInstanceLifetime")
         }
         tags = _tag_list(name, new["Tags"])
-        self.call("create_auto_scaling_group", Tags=tags, passing=_TOO_SOON, patience=120, **given)
+        self.call(
+            "create_auto_scaling_group", Tags=tags, retry_on=_TOO_SOON, retry_for=120, **given
+        )
         if processes := new["SuspendedProcesses"]:
             self.call("suspend_processes", ScalingProcesses=processes, **pick(new, self.key))
         return pick(new, self.key)
 
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
         at, given = pick(raw, self.key), _settings(new)
-        if marks.BASTION not in new["Tags"]:
+        if tag_names.BASTION not in new["Tags"]:
             # AWS would terminate instances of its own choice, undrained. So the maximum stays at
             # the number that run, and the roll lowers it as it drains and removes each.
             running = min(len(staying(raw)), raw["DesiredCapacity"])
@@ -176,18 +178,18 @@ class AutoscalingGroup(AwsDriver):
             # What an update leaves out stays as it was.
             shares = {"SpotMaxPrice": "", **mixed["InstancesDistribution"]}
             given["MixedInstancesPolicy"] = mixed | {"InstancesDistribution": shares}
-        passing = (*_TOO_SOON, "ScalingActivityInProgress")
-        self.call("update_auto_scaling_group", passing=passing, patience=120, **given)
+        retry_on = (*_TOO_SOON, "ScalingActivityInProgress")
+        self.call("update_auto_scaling_group", retry_on=retry_on, retry_for=120, **given)
         lists = {key: (f"attach_{what}", f"detach_{what}", key) for key, what in _ATTACHED.items()}
         lists["SuspendedProcesses"] = ("suspend_processes", "resume_processes", "ScalingProcesses")
         for key, (add, drop, parameter) in lists.items():
             for operation, one, other in ((add, new, old), (drop, old, new)):
                 if items := sorted(set(one[key]) - set(other[key])):
                     self.call(operation, **at, **{parameter: items})
-        spared = (
+        kept_notes = (
             raw.get("NewInstancesProtectedFromScaleIn") or "Terminate" in new["SuspendedProcesses"]
         )
-        if size < raw["DesiredCapacity"] and not spared:
+        if size < raw["DesiredCapacity"] and not kept_notes:
             # Otherwise a roll would replace a bastion that AWS is about to terminate.
             self.wait(f"{name} to shrink", lambda: self._excess(name, size))
 
@@ -204,7 +206,7 @@ class AutoscalingGroup(AwsDriver):
             self.discard("delete_auto_scaling_group", ForceDelete=True, **pick(raw, self.key))
         self.wait(
             f"{name} to go",
-            lambda: "it has instances" if autoscaling_group(self.estate.aws, name) else None,
+            lambda: "it has instances" if autoscaling_group(self.cache.aws, name) else None,
         )
 
     def _template(self, named: Raw) -> Raw:
@@ -212,7 +214,7 @@ class AutoscalingGroup(AwsDriver):
         return {"LaunchTemplateId": template, **pick(named, "Version")}
 
     def _excess(self, name: str, size: int) -> str | None:
-        count = len(staying(autoscaling_group(self.estate.aws, name)))
+        count = len(staying(autoscaling_group(self.cache.aws, name)))
         return f"it has {count} instances" if count > size else None
 
 
@@ -232,16 +234,16 @@ class LifecycleHook(AwsDriver):
     needs = ("AutoscalingGroup", "EventTarget")
 
     def find(self) -> dict[str, Raw]:
-        """They are made after the queue and removed before it, so with none there are none."""
+        """List the hooks. They exist only while the termination handler's queue does."""
 
         def listed(group: Raw) -> list[Raw]:
             at = pick(group, "AutoScalingGroupName")
             return list(self.call("describe_lifecycle_hooks", **at)["LifecycleHooks"])
 
         groups = list(self.all_of("AutoscalingGroup").values())
-        groups = groups if self.wanted or self.all_of("Queue") else []
+        groups = groups if self.desired or self.all_of("Queue") else []
         return {
-            f"{tags_of(group).get(marks.GROUP)}-{HOOK}": hook
+            f"{tags_of(group).get(tag_names.GROUP)}-{HOOK}": hook
             for group, hooks in zip(groups, each_of(listed, groups), strict=True)
             for hook in hooks
             if hook[self.key].endswith(HOOK)
@@ -253,7 +255,7 @@ class LifecycleHook(AwsDriver):
         return found | {"AutoScalingGroupName": group}
 
     def make(self, name: str, new: Raw) -> Raw:
-        self.call("put_lifecycle_hook", passing=NOT_YET, **new)
+        self.call("put_lifecycle_hook", retry_on=NOT_YET, **new)
         return new
 
     def remove(self, raw: Raw) -> None:

@@ -1,9 +1,9 @@
-"""The VPC, subnets, gateways and routes."""
+"""The drivers of the VPC, subnets, gateways and routes."""
 
 from __future__ import annotations
 
 from kubewright.clouds.aws.api import Raw, tags_of, where
-from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, born_tagged, pick
+from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, pick, tag_specifications
 from kubewright.clouds.aws.model.network import ANYWHERE, route_name
 from kubewright.errors import KubewrightError
 
@@ -27,22 +27,22 @@ class Vpc(AwsDriver):
         return found
 
     def make(self, name: str, new: Raw) -> Raw:
-        raw: Raw = self.call("create_vpc", CidrBlock=new["CidrBlock"], **born_tagged("vpc", new))[
-            "Vpc"
-        ]
+        raw: Raw = self.call(
+            "create_vpc", CidrBlock=new["CidrBlock"], **tag_specifications("vpc", new)
+        )["Vpc"]
         self.change(name, raw, new, {})
         return raw
 
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
         for key in reversed(_DNS):
             setting = {key: {"Value": new[key]}}
-            self.call("modify_vpc_attribute", VpcId=raw["VpcId"], passing=NOT_YET, **setting)
+            self.call("modify_vpc_attribute", VpcId=raw["VpcId"], retry_on=NOT_YET, **setting)
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_vpc", VpcId=raw["VpcId"])
 
 
-class VpcRange(AwsDriver):
+class VpcCidr(AwsDriver):
     kind, key, needs = "VpcRange", "AssociationId", ("Vpc",)
     gone = ("InvalidVpcCidrBlockAssociationID.NotFound",)
 
@@ -60,7 +60,7 @@ class VpcRange(AwsDriver):
 
     def make(self, name: str, new: Raw) -> Raw:
         return dict(
-            self.call("associate_vpc_cidr_block", passing=NOT_YET, **new)["CidrBlockAssociation"]
+            self.call("associate_vpc_cidr_block", retry_on=NOT_YET, **new)["CidrBlockAssociation"]
         )
 
     def remove(self, raw: Raw) -> None:
@@ -80,10 +80,10 @@ class Subnet(AwsDriver):
         return pick(raw, "AvailabilityZone CidrBlock") | own
 
     def make(self, name: str, new: Raw) -> Raw:
-        given = pick(new, "VpcId AvailabilityZone CidrBlock") | born_tagged("subnet", new)
-        # A further range of the VPC takes a moment to be usable.
-        passing = (*NOT_YET, "InvalidSubnet.Range")
-        return dict(self.call("create_subnet", passing=passing, patience=60, **given)["Subnet"])
+        given = pick(new, "VpcId AvailabilityZone CidrBlock") | tag_specifications("subnet", new)
+        # A further CIDR of the VPC takes a moment to be usable.
+        retry_on = (*NOT_YET, "InvalidSubnet.Range")
+        return dict(self.call("create_subnet", retry_on=retry_on, retry_for=60, **given)["Subnet"])
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_subnet", SubnetId=raw["SubnetId"])
@@ -101,7 +101,7 @@ class InternetGateway(AwsDriver):
         return {"VpcId": vpc, "Tags": self.tags(name, tags_of(raw))}
 
     def make(self, name: str, new: Raw) -> Raw:
-        tags = born_tagged("internet-gateway", new)
+        tags = tag_specifications("internet-gateway", new)
         raw: Raw = self.call("create_internet_gateway", **tags)["InternetGateway"]
         self.change(name, raw, new, {})
         return raw
@@ -109,13 +109,13 @@ class InternetGateway(AwsDriver):
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
         given = pick(raw, self.key) | pick(new, "VpcId")
         attached = ["Resource.AlreadyAssociated"]
-        self.call("attach_internet_gateway", passing=NOT_YET, harmless=attached, **given)
+        self.call("attach_internet_gateway", retry_on=NOT_YET, ignore=attached, **given)
 
     def remove(self, raw: Raw) -> None:
         detached = (*self.gone, *Vpc.gone, "Gateway.NotAttached")
         for each in raw["Attachments"]:
             given = pick(raw, self.key) | pick(each, "VpcId")
-            self.discard("detach_internet_gateway", harmless=detached, **given)
+            self.discard("detach_internet_gateway", ignore=detached, **given)
         self.discard("delete_internet_gateway", **pick(raw, self.key))
 
 
@@ -130,12 +130,12 @@ class ElasticIp(AwsDriver):
         return {"Domain": raw["Domain"], "Tags": self.tags(name, tags_of(raw))}
 
     def make(self, name: str, new: Raw) -> Raw:
-        return self.call("allocate_address", Domain="vpc", **born_tagged("elastic-ip", new))
+        return self.call("allocate_address", Domain="vpc", **tag_specifications("elastic-ip", new))
 
     def remove(self, raw: Raw) -> None:
         # EC2 gives any of these until it has let go of a deleted NAT gateway's interface.
         held = ("InvalidIPAddress.InUse", "AuthFailure", "InvalidNetworkInterfaceID.NotFound")
-        self.discard("release_address", passing=held, **pick(raw, self.key))
+        self.discard("release_address", retry_on=held, **pick(raw, self.key))
 
 
 class NatGateway(AwsDriver):
@@ -155,25 +155,25 @@ class NatGateway(AwsDriver):
         }
 
     def make(self, name: str, new: Raw) -> Raw:
-        given = pick(new, "AllocationId SubnetId") | born_tagged("natgateway", new)
-        raw: Raw = self.call("create_nat_gateway", passing=NOT_YET, **given)["NatGateway"]
+        given = pick(new, "AllocationId SubnetId") | tag_specifications("natgateway", new)
+        raw: Raw = self.call("create_nat_gateway", retry_on=NOT_YET, **given)["NatGateway"]
 
-        def obstacle() -> str | None:
+        def pending_reason() -> str | None:
             now = self._described(raw)
             if now.get("State") == "failed":
                 raise KubewrightError(f"AWS could not make {name}: {now.get('FailureMessage')}")
             return None if now.get("State") == "available" else "it is not available yet"
 
-        self.wait(f"the NAT gateway {name}", obstacle)
+        self.wait(f"the NAT gateway {name}", pending_reason)
         return raw
 
     def remove(self, raw: Raw) -> None:
-        def obstacle() -> str | None:
+        def pending_reason() -> str | None:
             state = self._described(raw).get("State", "deleted")
             return None if state == "deleted" else f"it is {state}"
 
         self.discard("delete_nat_gateway", **pick(raw, self.key))
-        self.wait(f"the NAT gateway {raw[self.key]} to go", obstacle)
+        self.wait(f"the NAT gateway {raw[self.key]} to go", pending_reason)
 
     def _described(self, raw: Raw) -> Raw:
         found = self.pages(
@@ -193,15 +193,15 @@ class RouteTable(AwsDriver):
         return {"VpcId": self.ref("Vpc", raw["VpcId"]), "Tags": self.tags(name, tags_of(raw))}
 
     def make(self, name: str, new: Raw) -> Raw:
-        given = pick(new, "VpcId") | born_tagged("route-table", new)
-        return dict(self.call("create_route_table", passing=NOT_YET, **given)["RouteTable"])
+        given = pick(new, "VpcId") | tag_specifications("route-table", new)
+        return dict(self.call("create_route_table", retry_on=NOT_YET, **given)["RouteTable"])
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_route_table", **pick(raw, self.key))
 
 
 class Route(AwsDriver):
-    """Only the default route. The others are the cloud controller's, or the user's."""
+    """Manages only the default route. The others are the cloud controller's, or the user's."""
 
     kind, key = "Route", "RouteTableId"
     gone = ("InvalidRoute.NotFound", "InvalidRouteTableID.NotFound")
@@ -209,7 +209,7 @@ class Route(AwsDriver):
 
     def find(self) -> dict[str, Raw]:
         return {
-            route_name(name, self.plan.name): route | pick(table, self.key)
+            route_name(name, self.context.name): route | pick(table, self.key)
             for name, table in self.all_of("RouteTable").items()
             for route in table["Routes"]
             if route.get("DestinationCidrBlock") == ANYWHERE
@@ -227,11 +227,11 @@ class Route(AwsDriver):
         }
 
     def make(self, name: str, new: Raw) -> Raw:
-        self.call("create_route", passing=NOT_YET, harmless=["RouteAlreadyExists"], **new)
+        self.call("create_route", retry_on=NOT_YET, ignore=["RouteAlreadyExists"], **new)
         return new
 
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
-        self.call("replace_route", passing=NOT_YET, **new)
+        self.call("replace_route", retry_on=NOT_YET, **new)
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_route", **pick(raw, "RouteTableId DestinationCidrBlock"))
@@ -243,8 +243,11 @@ class RouteTableAssociation(AwsDriver):
     needs = ("Route", "Subnet")
 
     def find(self) -> dict[str, Raw]:
-        """Those of the cluster's own subnets. Others may be using its tables."""
-        names = {each["SubnetId"]: name for name, each in self.wanted.items()}
+        """List the associations of the cluster's own subnets.
+
+        Other subnets may be using its tables.
+        """
+        names = {each["SubnetId"]: name for name, each in self.desired.items()}
         return {
             names.get(subnet, f"of-{subnet.name}"): link
             for table in self.all_of("RouteTable").values()
@@ -265,8 +268,8 @@ class RouteTableAssociation(AwsDriver):
             for link in table["Associations"]:
                 if link.get("SubnetId") == new["SubnetId"]:
                     moved = {"AssociationId": link[self.key], **pick(new, "RouteTableId")}
-                    return self.call("replace_route_table_association", passing=NOT_YET, **moved)
-        return self.call("associate_route_table", passing=NOT_YET, **new)
+                    return self.call("replace_route_table_association", retry_on=NOT_YET, **moved)
+        return self.call("associate_route_table", retry_on=NOT_YET, **new)
 
     def remove(self, raw: Raw) -> None:
         self.discard("disassociate_route_table", AssociationId=raw[self.key])

@@ -1,1 +1,1 @@
-"""From the spec to resources. Attributes have the names that AWS' API gives them."""
+"""Turn the spec into AWS resources, whose attributes have the names of AWS' API."""

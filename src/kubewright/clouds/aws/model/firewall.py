@@ -1,15 +1,15 @@
-"""Security groups and their rules."""
+"""Model the security groups and their rules."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubewright.clouds.aws.blueprint import Blueprint, api_balancer
+from kubewright.clouds.aws.model.context import ModelContext, api_balancer
 from kubewright.clouds.aws.model.network import ANYWHERE
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Ref
-from kubewright.node.config import API_PORT
-from kubewright.spec.group import Role
+from kubewright.node.config.machine import API_PORT
+from kubewright.spec.model.roles import Role
 
 Ports = tuple[str, int, int]
 
@@ -30,7 +30,7 @@ _TO_CONTROL_PLANE: list[Ports] = [
 
 
 def rule(group: Ref, direction: str, ports: Ports, peer: Ref | str) -> Resource:
-    """Its name says all of it, so a rule is never changed, only added or removed."""
+    """Return a rule. Its name holds all of its settings, so it is only ever added or removed."""
     protocol, first, last = ports
     other = peer.name if isinstance(peer, Ref) else peer
     source, target = (other, group.name) if direction == "ingress" else (group.name, other)
@@ -49,63 +49,65 @@ def rule(group: Ref, direction: str, ports: Ports, peer: Ref | str) -> Resource:
     )
 
 
-def group_of(plan: Blueprint, role: Role) -> Ref:
-    return Ref("SecurityGroup", plan.names.security_group(role))
+def group_of(context: ModelContext, role: Role) -> Ref:
+    return Ref("SecurityGroup", context.names.security_group(role))
 
 
-def balancer_group(plan: Blueprint, purpose: str) -> Ref:
-    return Ref("SecurityGroup", plan.names.of(f"{purpose}-elb"))
+def balancer_group(context: ModelContext, purpose: str) -> Ref:
+    return Ref("SecurityGroup", context.names.of(f"{purpose}-elb"))
 
 
-def firewall(plan: Blueprint) -> Iterator[Resource]:
+def firewall(context: ModelContext) -> Iterator[Resource]:
     groups = {
-        group_of(plan, Role.CONTROL_PLANE): "Security group for masters",
-        group_of(plan, Role.NODE): "Security group for nodes",
+        group_of(context, Role.CONTROL_PLANE): "Security group for masters",
+        group_of(context, Role.NODE): "Security group for nodes",
     }
-    if api_balancer(plan.spec):
-        groups[balancer_group(plan, "api")] = "Security group for api ELB"
-    if plan.groups(Role.BASTION):
-        groups[group_of(plan, Role.BASTION)] = "Security group for bastion"
-        groups[balancer_group(plan, "bastion")] = "Security group for bastion ELB"
+    if api_balancer(context.spec):
+        groups[balancer_group(context, "api")] = "Security group for api ELB"
+    if context.groups(Role.BASTION):
+        groups[group_of(context, Role.BASTION)] = "Security group for bastion"
+        groups[balancer_group(context, "bastion")] = "Security group for bastion ELB"
     for group, description in groups.items():
-        attributes = {"GroupName": group.name, "Description": description, "VpcId": plan.vpc}
-        yield Resource("SecurityGroup", group.name, attributes | {"Tags": plan.tags(group.name)})
+        attributes = {"GroupName": group.name, "Description": description, "VpcId": context.vpc}
+        yield Resource("SecurityGroup", group.name, attributes | {"Tags": context.tags(group.name)})
         yield rule(group, "egress", _ALL, ANYWHERE)
-    for peer, ports, group in dict.fromkeys([*_inside(plan), *_to_api(plan), *_to_ssh(plan)]):
+    for peer, ports, group in dict.fromkeys(
+        [*_inside(context), *_to_api(context), *_to_ssh(context)]
+    ):
         yield rule(group, "ingress", ports, peer)
 
 
 _Opening = tuple[Ref | str, Ports, Ref]
 
 
-def _inside(plan: Blueprint) -> Iterator[_Opening]:
-    masters, nodes = group_of(plan, Role.CONTROL_PLANE), group_of(plan, Role.NODE)
+def _inside(context: ModelContext) -> Iterator[_Opening]:
+    masters, nodes = group_of(context, Role.CONTROL_PLANE), group_of(context, Role.NODE)
     yield from [(masters, _ALL, masters), (masters, _ALL, nodes), (nodes, _ALL, nodes)]
     yield from ((nodes, ports, masters) for ports in _TO_CONTROL_PLANE)
-    written = plan.spec.kube_api_server.flags().get("service-node-port-range", "30000-32767")
+    written = context.spec.kube_api_server.flags().get("service-node-port-range", "30000-32767")
     first, last = map(int, written.split("-"))
-    for source in plan.spec.node_port_access:
+    for source in context.spec.node_port_access:
         yield from ((source, (protocol, first, last), nodes) for protocol in ("tcp", "udp"))
 
 
-def _to_api(plan: Blueprint) -> Iterator[_Opening]:
-    masters, sources = group_of(plan, Role.CONTROL_PLANE), plan.spec.kubernetes_api_access
-    if not api_balancer(plan.spec):
+def _to_api(context: ModelContext) -> Iterator[_Opening]:
+    masters, sources = group_of(context, Role.CONTROL_PLANE), context.spec.kubernetes_api_access
+    if not api_balancer(context.spec):
         yield from ((source, _API, masters) for source in sources)
         return
-    yield from _through(balancer_group(plan, "api"), sources, ("tcp", 443, 443), _API, masters)
+    yield from _through(balancer_group(context, "api"), sources, ("tcp", 443, 443), _API, masters)
 
 
-def _to_ssh(plan: Blueprint) -> Iterator[_Opening]:
-    sources: list[Ref | str] = [*plan.spec.ssh_access]
-    if plan.groups(Role.BASTION):
-        bastion = group_of(plan, Role.BASTION)
+def _to_ssh(context: ModelContext) -> Iterator[_Opening]:
+    sources: list[Ref | str] = [*context.spec.ssh_access]
+    if context.groups(Role.BASTION):
+        bastion = group_of(context, Role.BASTION)
         yield from _through(
-            balancer_group(plan, "bastion"), plan.spec.ssh_access, _SSH, _SSH, bastion
+            balancer_group(context, "bastion"), context.spec.ssh_access, _SSH, _SSH, bastion
         )
         sources = [bastion]
     for role in (Role.CONTROL_PLANE, Role.NODE):
-        yield from ((source, _SSH, group_of(plan, role)) for source in sources)
+        yield from ((source, _SSH, group_of(context, role)) for source in sources)
 
 
 def _through(

@@ -1,65 +1,68 @@
-"""Each instance group's launch template and autoscaling group."""
+"""Model each instance group's launch template and autoscaling group."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubewright.clouds.aws import marks
-from kubewright.clouds.aws.blueprint import Blueprint
+from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.model.access import target_groups
+from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.clouds.aws.model.firewall import group_of
 from kubewright.clouds.aws.user_data import user_data
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Map, Ref
-from kubewright.node.config import MachineConfig
-from kubewright.node.labels import node_labels
+from kubewright.node.config.labels import node_labels
+from kubewright.node.config.machine import MachineConfig
 from kubewright.spec.durations import parse_duration
-from kubewright.spec.group import InstanceGroupSpec, Role
-from kubewright.spec.labels import parse_taint
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.labels import parse_taint
+from kubewright.spec.model.roles import Role
 
 _ROLE_TAGS = {
-    Role.CONTROL_PLANE: {marks.CONTROL_PLANE: "1", "k8s.io/role/master": "1"},
+    Role.CONTROL_PLANE: {tag_names.CONTROL_PLANE: "1", "k8s.io/role/master": "1"},
     Role.NODE: {"k8s.io/role/node": "1"},
-    Role.BASTION: {marks.BASTION: "1"},
+    Role.BASTION: {tag_names.BASTION: "1"},
 }
 _AUTOSCALER = "k8s.io/cluster-autoscaler"
 
 
-def groups(plan: Blueprint, configs: Mapping[str, MachineConfig]) -> Iterator[Resource]:
-    if isinstance(key := _key(plan), Ref):
-        (credential,) = plan.manifest.ssh_keys.values()
+def groups(context: ModelContext, configs: Mapping[str, MachineConfig]) -> Iterator[Resource]:
+    if isinstance(key := _key(context), Ref):
+        (credential,) = context.manifest.ssh_keys.values()
         attributes = {"KeyName": key.name, "PublicKey": credential.public_key.strip()}
-        yield Resource("KeyPair", key.name, attributes | {"Tags": plan.tags(key.name)})
-    for name, group in plan.manifest.groups.items():
-        yield _template(plan, name, group, configs[name])
-        yield _autoscaling_group(plan, name, group)
+        yield Resource("KeyPair", key.name, attributes | {"Tags": context.tags(key.name)})
+    for name, group in context.manifest.groups.items():
+        yield _template(context, name, group, configs[name])
+        yield _autoscaling_group(context, name, group)
 
 
-def hardware(plan: Blueprint, group: InstanceGroupSpec) -> dict[str, Any]:
-    """The part of a launch template that only a new machine takes up."""
-    image, disk, metadata = plan.image(group), group.root_disk, group.instance_metadata
+def hardware(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
+    """Return the part of a launch template that takes effect only on a new instance."""
+    image, disk, metadata = context.image(group), group.root_disk, group.instance_metadata
     volume = {"VolumeType": disk.type, "VolumeSize": disk.size, **disk.settings()}
     volume |= {"Encrypted": group.root_volume_encryption, "DeleteOnTermination": True}
     volume |= {"KmsKeyId": key} if (key := group.root_volume_encryption_key) else {}
-    public = all(each.is_public for each in plan.spec.subnets_of(group))
-    profile = Ref("InstanceProfile", plan.names.role(group.role))
+    public = all(each.is_public for each in context.spec.subnets_of(group))
+    profile = Ref("InstanceProfile", context.names.role(group.role))
     interface = {
         "DeviceIndex": 0,
         "AssociatePublicIpAddress": public and group.associate_public_ip,
         "DeleteOnTermination": True,
-        "Groups": sorted({group_of(plan, group.role), *group.additional_security_groups}, key=str),
+        "Groups": sorted(
+            {group_of(context, group.role), *group.additional_security_groups}, key=str
+        ),
     }
     spot = {"MarketType": "spot", "SpotOptions": {"MaxPrice": _price(group)}}
     found = {
         "ImageId": image,
         "InstanceType": group.machine_types[0],
-        "KeyName": _key(plan),
+        "KeyName": _key(context),
         "IamInstanceProfile": {"Arn": group.iam.profile}
         if group.iam.profile
         else {"Name": profile},
         "BlockDeviceMappings": [
-            {"DeviceName": plan.pins[f"rootDevice/{image}"].split()[0], "Ebs": volume}
+            {"DeviceName": context.aws_status.root_devices[image].name, "Ebs": volume}
         ],
         "NetworkInterfaces": [interface],
         "MetadataOptions": {
@@ -76,43 +79,43 @@ def hardware(plan: Blueprint, group: InstanceGroupSpec) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value}
 
 
-def _key(plan: Blueprint) -> Ref | str | None:
-    if plan.spec.ssh_key_name is not None or not plan.manifest.ssh_keys:
-        return plan.spec.ssh_key_name
-    (credential,) = plan.manifest.ssh_keys.values()
-    return Ref("KeyPair", plan.names.key_pair(credential.public_key))
+def _key(context: ModelContext) -> Ref | str | None:
+    if context.spec.ssh_key_name is not None or not context.manifest.ssh_keys:
+        return context.spec.ssh_key_name
+    (credential,) = context.manifest.ssh_keys.values()
+    return Ref("KeyPair", context.names.key_pair(credential.public_key))
 
 
 def _price(group: InstanceGroupSpec) -> str | None:
-    """As AWS writes it back."""
+    """Return the maximum spot price in the form in which AWS reports it."""
     return f"{float(group.max_price):.6f}" if group.max_price else None
 
 
-def _tags(plan: Blueprint, name: str, group: InstanceGroupSpec) -> Map:
-    own = group.cloud_labels | _ROLE_TAGS[group.role] | {marks.GROUP: name}
-    if (handler := plan.spec.node_termination_handler).uses_queue:
+def _tags(context: ModelContext, name: str, group: InstanceGroupSpec) -> Map:
+    own = group.cloud_labels | _ROLE_TAGS[group.role] | {tag_names.GROUP: name}
+    if (handler := context.spec.node_termination_handler).uses_queue:
         own[handler.managed_asg_tag] = ""
-    return plan.tags(plan.names.group(name, group.role), own)
+    return context.tags(context.names.group(name, group.role), own)
 
 
 def _template(
-    plan: Blueprint, name: str, group: InstanceGroupSpec, config: MachineConfig
+    context: ModelContext, name: str, group: InstanceGroupSpec, config: MachineConfig
 ) -> Resource:
-    full, tags = plan.names.group(name, group.role), _tags(plan, name, group)
+    full, tags = context.names.group(name, group.role), _tags(context, name, group)
     launched = [
-        {"ResourceType": "instance", "Tags": Map(tags | {marks.CONFIG: config.digest})},
+        {"ResourceType": "instance", "Tags": Map(tags | {tag_names.CONFIG: config.digest})},
         {"ResourceType": "volume", "Tags": tags},
         {"ResourceType": "network-interface", "Tags": tags},
     ]
-    attributes = {"LaunchTemplateName": full, **hardware(plan, group)}
-    attributes |= {"UserData": user_data(plan, group, config), "TagSpecifications": launched}
+    attributes = {"LaunchTemplateName": full, **hardware(context, group)}
+    attributes |= {"UserData": user_data(context, group, config), "TagSpecifications": launched}
     return Resource("LaunchTemplate", full, attributes | {"Tags": tags})
 
 
-def _autoscaling_group(plan: Blueprint, name: str, group: InstanceGroupSpec) -> Resource:
-    full, external = plan.names.group(name, group.role), group.external_load_balancers
+def _autoscaling_group(context: ModelContext, name: str, group: InstanceGroupSpec) -> Resource:
+    full, external = context.names.group(name, group.role), group.external_load_balancers
     template = {"LaunchTemplateId": Ref("LaunchTemplate", full), "Version": "$Latest"}
-    targets = {*target_groups(plan, group.role), *(e.target_group_arn for e in external)}
+    targets = {*target_groups(context, group.role), *(e.target_group_arn for e in external)}
     lifetime = parse_duration(group.max_instance_lifetime or "0").total_seconds()
     launch = (
         {"MixedInstancesPolicy": _mixed(group, template)} if group.mixed_instances_policy else {}
@@ -121,7 +124,7 @@ def _autoscaling_group(plan: Blueprint, name: str, group: InstanceGroupSpec) -> 
         "AutoScalingGroupName": full,
         "MinSize": group.minimum,
         "MaxSize": group.maximum,
-        "VPCZoneIdentifier": sorted(map(plan.subnet, plan.spec.subnets_of(group)), key=str),
+        "VPCZoneIdentifier": sorted(map(context.subnet, context.spec.subnets_of(group)), key=str),
         **(launch or {"LaunchTemplate": template}),
         "CapacityRebalance": group.capacity_rebalance,
         "MaxInstanceLifetime": int(lifetime),
@@ -131,7 +134,7 @@ def _autoscaling_group(plan: Blueprint, name: str, group: InstanceGroupSpec) -> 
         "LoadBalancerNames": sorted(
             {e.load_balancer_name for e in external if e.load_balancer_name}
         ),
-        "Tags": Map(_tags(plan, name, group) | _autoscaler_tags(plan, name, group)),
+        "Tags": Map(_tags(context, name, group) | _autoscaler_tags(context, name, group)),
     }
     return Resource("AutoscalingGroup", full, attributes)
 
@@ -158,11 +161,11 @@ def _mixed(group: InstanceGroupSpec, template: dict[str, Any]) -> dict[str, Any]
     }
 
 
-def _autoscaler_tags(plan: Blueprint, name: str, group: InstanceGroupSpec) -> dict[str, str]:
-    """From these it knows what a node would be like, in a group that has none."""
+def _autoscaler_tags(context: ModelContext, name: str, group: InstanceGroupSpec) -> dict[str, str]:
+    """Return the tags from which the cluster autoscaler knows the nodes of an empty group."""
     if group.role is not Role.NODE or not group.autoscale:
         return {}
-    tags = {f"{_AUTOSCALER}/enabled": "true", f"{_AUTOSCALER}/{plan.name}": "owned"}
+    tags = {f"{_AUTOSCALER}/enabled": "true", f"{_AUTOSCALER}/{context.name}": "owned"}
     for key, value in node_labels(name, group).items():
         tags[f"{_AUTOSCALER}/node-template/label/{key}"] = value
     for taint in map(parse_taint, group.taints):

@@ -1,6 +1,6 @@
-"""Turns a new process into a machine: gives it a root folder of its own, then becomes the agent.
+"""Turn a new process into a machine: give it a root directory of its own, then exec the agent.
 
-The argument is a file that `fleet` wrote. Whatever the host lends is read-only.
+The argument is a file that `fleet` wrote. What is mounted from the host is read-only.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from kubewright.clouds.local.runtime import cgroups, linux, one_id
-from kubewright.node.config import AGENT
+from kubewright.node.config.machine import AGENT
 
 _HOST = "/.host"
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
@@ -25,7 +25,7 @@ _DEVICE_LINKS = {"ptmx": "pts/ptmx", "fd": "/proc/self/fd"} | {
 
 
 def boot(plan: Mapping[str, Any]) -> None:
-    cgroup = [Path(folder) for folder in plan["cgroup"]]
+    cgroup = [Path(directory) for directory in plan["cgroup"]]
     cgroups.enter(cgroup)
     # All machines share the host's cores, and every one of them waits on the API.
     if plan["controlPlane"]:
@@ -43,7 +43,7 @@ def boot(plan: Mapping[str, Any]) -> None:
     _mount_devices()
     linux.mount("tmpfs", "/run", "mode=755")
     linux.mount("tmpfs", "/tmp")
-    _furnish(plan)
+    _populate_root(plan)
     linux.unmount(_HOST)
     Path(_HOST).rmdir()
     linux.set_propagation(shared=True)
@@ -52,7 +52,10 @@ def boot(plan: Mapping[str, Any]) -> None:
 
 
 def _mount_kernel() -> None:
-    """Started by root, a kubelet could otherwise change the host's kernel settings, and would."""
+    """Mount /proc and /sys read-only.
+
+    A kubelet that root starts would change the host's sysctls.
+    """
     linux.mount("proc", "/proc", flags=linux.NO_PROGRAMS)
     linux.bind("/proc/sys", "/proc/sys")
     linux.set_read_only("/proc/sys")
@@ -90,7 +93,7 @@ def _mount_devices() -> None:
         Path("/dev", name).symlink_to(target)
 
 
-def _furnish(plan: Mapping[str, Any]) -> None:
+def _populate_root(plan: Mapping[str, Any]) -> None:
     for path, target in plan["links"].items():
         _cleared(path).symlink_to(target)
     for path, source in plan["copies"].items():

@@ -1,6 +1,6 @@
-"""A cgroup subtree of the cluster's own, below the cgroup that it was started in.
+"""Manage a cgroup subtree of the cluster's own, below the cgroup that it was started in.
 
-A cgroup is given as its folders: one with version 2, and one for each hierarchy with version 1.
+A cgroup is given as its directories: one with version 2, and one for each hierarchy with version 1.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ def is_version_2() -> bool:
 
 
 def hierarchies() -> dict[str, str]:
-    """This process's cgroup by controllers, such as `cpu,cpuacct`. Version 2 has just ``."""
+    """Return this process's cgroup by controllers, such as `cpu,cpuacct`. Version 2 has just ``."""
     lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
     unified = is_version_2()
     return {names: path for _, names, path in lines if (names == "") == unified}
@@ -33,9 +33,9 @@ def mount_point(controllers: str) -> Path:
 
 
 def own() -> list[Path]:
-    """This process's cgroup, if it may make others below it."""
-    folders = [mount_point(names) / path.lstrip("/") for names, path in hierarchies().items()]
-    return folders if all(os.access(folder, os.W_OK) for folder in folders) else []
+    """Return this process's cgroup, if it may make others below it."""
+    directories = [mount_point(names) / path.lstrip("/") for names, path in hierarchies().items()]
+    return directories if all(os.access(directory, os.W_OK) for directory in directories) else []
 
 
 def claim(name: str) -> list[Path]:
@@ -45,8 +45,8 @@ def claim(name: str) -> list[Path]:
     try:
         enter(below(claimed, "supervisor"))
         if is_version_2():
-            for folder in parents + claimed:
-                delegate(folder)
+            for directory in parents + claimed:
+                delegate(directory)
     except OSError:
         with suppress(OSError):
             enter(parents)
@@ -56,37 +56,37 @@ def claim(name: str) -> list[Path]:
 
 
 def below(cgroup: Sequence[Path], name: str) -> list[Path]:
-    return [folder / name for folder in cgroup]
+    return [directory / name for directory in cgroup]
 
 
 def enter(cgroup: Sequence[Path]) -> None:
-    for folder in cgroup:
-        _make(folder)
-        (folder / "cgroup.procs").write_text("0")
+    for directory in cgroup:
+        _make(directory)
+        (directory / "cgroup.procs").write_text("0")
 
 
 def favour(cgroup: Sequence[Path]) -> None:
-    """Ten times the default share of a busy processor, against the cgroups beside it."""
-    for folder in cgroup:
+    """Give the cgroup ten times the default CPU weight of the cgroups beside it."""
+    for directory in cgroup:
         for name, share in (("cpu.weight", 1000), ("cpu.shares", 10240)):
-            if (folder / name).exists():
-                (folder / name).write_text(str(share))
+            if (directory / name).exists():
+                (directory / name).write_text(str(share))
 
 
-def delegate(folder: Path) -> None:
-    """With version 2, children have only the controllers that their parent hands down."""
-    available = (folder / "cgroup.controllers").read_text().split()
+def delegate(directory: Path) -> None:
+    """Enable all controllers for a cgroup v2's children, which otherwise have none."""
+    available = (directory / "cgroup.controllers").read_text().split()
     if not NEEDED.issubset(available):
-        raise OSError(errno.ENOTSUP, f"{folder} lacks one of {', '.join(sorted(NEEDED))}")
-    (folder / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available))
+        raise OSError(errno.ENOTSUP, f"{directory} lacks one of {', '.join(sorted(NEEDED))}")
+    (directory / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available))
 
 
 def remove(cgroup: Sequence[Path]) -> None:
     deadline = time.monotonic() + _EMPTY_WITHIN
     for top in cgroup:
-        for folder, _, _ in os.walk(top, topdown=False):
+        for directory, _, _ in os.walk(top, topdown=False):
             # Processes that were killed take a moment to leave.
-            while not _removed(Path(folder), give_up=time.monotonic() > deadline):
+            while not _removed(Path(directory), give_up=time.monotonic() > deadline):
                 time.sleep(0.02)
         # systemd does not always remove the scope that it made for us. One in use refuses.
         if top.parent.match("run-*.scope"):
@@ -94,9 +94,9 @@ def remove(cgroup: Sequence[Path]) -> None:
                 top.parent.rmdir()
 
 
-def _removed(folder: Path, *, give_up: bool) -> bool:
+def _removed(directory: Path, *, give_up: bool) -> bool:
     try:
-        folder.rmdir()
+        directory.rmdir()
     except OSError as error:
         if error.errno == errno.EBUSY and not give_up:
             return False
@@ -105,12 +105,12 @@ def _removed(folder: Path, *, give_up: bool) -> bool:
     return True
 
 
-def _make(folder: Path) -> None:
-    if folder.exists():
+def _make(directory: Path) -> None:
+    if directory.exists():
         return
-    _make(folder.parent)
-    folder.mkdir()
+    _make(directory.parent)
+    directory.mkdir()
     # With version 1, a new cpuset is empty and takes no process.
     for name in () if is_version_2() else ("cpuset.cpus", "cpuset.mems"):
-        if (folder / name).exists():
-            (folder / name).write_text((folder.parent / name).read_text())
+        if (directory / name).exists():
+            (directory / name).write_text((directory.parent / name).read_text())

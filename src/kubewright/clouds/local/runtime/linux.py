@@ -28,7 +28,10 @@ _Result = TypeVar("_Result")
 
 
 def unshare(namespaces: int) -> None:
-    """Affects the calling thread alone, and whatever it starts afterwards."""
+    """Enter new namespaces.
+
+    This affects only the calling thread, and whatever it starts afterwards.
+    """
     _check(_libc.unshare(namespaces), "unshare")
 
 
@@ -38,7 +41,7 @@ def join_network(pid: int) -> None:
 
 
 def in_own_thread(work: Callable[[], _Result]) -> _Result:
-    """For work that changes its thread's namespaces."""
+    """Run work that changes its thread's namespaces, and return its result."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(work).result()
 

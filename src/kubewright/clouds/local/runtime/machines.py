@@ -15,7 +15,7 @@ from kubewright.clouds.local.runtime import cgroups, linux
 from kubewright.clouds.local.runtime.network import Network
 from kubewright.node import dns
 from kubewright.node.balancer import ApiHealth
-from kubewright.node.config import API_PORT
+from kubewright.node.config.machine import API_PORT
 
 _STOP_TIMEOUT = 20
 
@@ -62,7 +62,7 @@ class Machines:
         return _in_service([each for each in self._started.copy().values() if each.running])
 
     def api_servers(self) -> list[tuple[str, int]]:
-        """When none is ready, one that was is better than no answer."""
+        """Return the ready API servers or, if there are none, those that were ready before."""
         running = [each for each in self._started.copy().values() if each.running]
         ready = [each for each in running if each.api and each.api.serving]
         ready = ready or [each for each in running if each.api and each.api.has_served]

@@ -1,4 +1,4 @@
-"""The supervisor's files in the cluster's folder."""
+"""The supervisor's files in the cluster's directory."""
 
 SOCKET = "control.sock"
 LOCK = "supervisor.lock"

@@ -17,7 +17,10 @@ _SETTINGS = {"forwarding": 1, "send_redirects": 0, "rp_filter": 0}
 
 @dataclass(frozen=True)
 class Network:
-    """Each method acts on the network namespace of the thread that calls it."""
+    """The bridge and the veth pairs.
+
+    Each method acts on the network namespace of the calling thread.
+    """
 
     ip: str
     gateway: IPv4Interface
@@ -35,7 +38,10 @@ class Network:
         )
 
     def build_machine(self, address: str, port: str) -> None:
-        """The machine's end of a cable. The other end goes to process 1, the supervisor."""
+        """Create a machine's end of a veth pair.
+
+        The other end goes to process 1, the supervisor.
+        """
         _route_packets()
         hardware = _hardware_address(IPv4Address(address))
         self._run(
@@ -81,5 +87,5 @@ def _route_packets() -> None:
 
 
 def _hardware_address(address: IPv4Address) -> str:
-    """Follows the address, so that neighbours' caches stay right when a machine is replaced."""
+    """Derive a MAC address from the IP address, so that ARP caches outlast a replaced machine."""
     return "02:6b:" + address.packed.hex(":")

@@ -1,7 +1,7 @@
-"""Where only one id is mapped, makes every change of owner or user succeed and do nothing.
+"""Where only one id is mapped, make every change of owner or user succeed and do nothing.
 
-Otherwise they fail with EINVAL, and with them `runAsUser`, `fsGroup`, the unpacking of most
-images, and every server that drops its privileges.
+Otherwise they fail with EINVAL, and with them `runAsUser`, `fsGroup`, the unpacking of most images,
+and every server that drops its privileges.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _RUN_IT, _SKIP_IT = 0x7FFF0000, 0x00050000
 
 
 def ignore_other_ids() -> None:
-    """Holds for this process and all that it starts."""
+    """Install the seccomp filter, for this process and all that it starts."""
     processor, calls = _CALLS[os.uname().machine]
     program = [
         (_LOAD, 0, 0, _PROCESSOR_AT),

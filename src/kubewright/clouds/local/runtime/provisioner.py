@@ -1,4 +1,4 @@
-"""Gives each claim of the default StorageClass a folder, and removes the folder with the claim.
+"""Give each claim of the default StorageClass a directory, and remove it with the claim.
 
 Every control-plane machine runs one. Their work is the same and can be repeated, so none leads.
 """
@@ -15,34 +15,36 @@ from pathlib import Path
 
 from kubewright.errors import KubewrightError
 from kubewright.kube.client import ApiError, Client, Object, tls_context
-from kubewright.node.config import API_PORT, PKI
+from kubewright.node.config.machine import API_PORT, PKI
 
 NAME = "kubewright/local"
 VOLUMES = "/var/lib/kubewright/volumes"
-_WANTED_FROM = "volume.kubernetes.io/storage-provisioner"
+_DESIRED_FROM = "volume.kubernetes.io/storage-provisioner"
 _MADE_BY = "pv.kubernetes.io/provisioned-by"
 _VOLUME_OBJECTS = "/api/v1/persistentvolumes"
 
 
 def provide(client: Client, claim: Object) -> None:
     metadata, spec = claim["metadata"], claim["spec"]
-    if metadata.get("annotations", {}).get(_WANTED_FROM) != NAME or spec.get("volumeName"):
+    if metadata.get("annotations", {}).get(_DESIRED_FROM) != NAME or spec.get("volumeName"):
         return None
     unsupported = [key for key in ("selector", "dataSource", "dataSourceRef") if spec.get(key)]
-    if unsupported := unsupported + ["volumeMode: Block"] * (spec.get("volumeMode") == "Block"):
-        return _refuse(client, claim, f"{NAME} makes empty folders: remove {unsupported[0]}")
+    if spec.get("volumeMode") == "Block":
+        unsupported.append("volumeMode: Block")
+    if unsupported:
+        return _refuse(client, claim, f"{NAME} makes empty directories: remove {unsupported[0]}")
     storage_class = client.get(f"/apis/storage.k8s.io/v1/storageclasses/{spec['storageClassName']}")
     name = f"pvc-{metadata['uid']}"
-    folder = Path(VOLUMES, name)
-    folder.mkdir(exist_ok=True)
-    folder.chmod(0o777)
+    directory = Path(VOLUMES, name)
+    directory.mkdir(exist_ok=True)
+    directory.chmod(0o777)
     # A local volume must name its nodes, and this one is on all of them.
     anywhere = {"key": "kubernetes.io/os", "operator": "Exists"}
     volume = {
         "accessModes": spec["accessModes"],
         "capacity": {"storage": spec["resources"]["requests"]["storage"]},
         "claimRef": _reference(claim),
-        "local": {"path": str(folder)},
+        "local": {"path": str(directory)},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [anywhere]}]}},
         "persistentVolumeReclaimPolicy": (storage_class or {}).get("reclaimPolicy", "Retain"),
         "storageClassName": spec["storageClassName"],
@@ -59,11 +61,11 @@ def reclaim(client: Client, volume: Object) -> None:
         and volume["status"].get("phase") == "Released"
         and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
     ):
-        folder = Path(VOLUMES, metadata["name"])
-        while folder.exists():
+        directory = Path(VOLUMES, metadata["name"])
+        while directory.exists():
             # Another machine's provisioner may be removing the same files.
             with suppress(FileNotFoundError):
-                shutil.rmtree(folder)
+                shutil.rmtree(directory)
         client.delete(f"{_VOLUME_OBJECTS}/{metadata['name']}")
 
 

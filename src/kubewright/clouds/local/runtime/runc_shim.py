@@ -1,4 +1,4 @@
-"""Stands before runc where only one id is mapped, and takes every other id out of its input."""
+"""Wrap runc where only one id is mapped, and take every other id out of its input."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """A cluster's outermost process. Killing it stops the whole cluster and leaves no mount behind.
 
-It starts as root of a new user namespace, in the cluster's folder, and takes one line of JSON per
-connection on `SOCKET`. It outlives upgrades of Kubewright, so requests can only be added to.
+It starts as root of a new user namespace, in the cluster's directory, and takes one line of JSON
+per connection on `SOCKET`. It outlives upgrades of Kubewright, so requests can only be added to.
 """
 
 from __future__ import annotations
@@ -27,13 +27,13 @@ from kubewright.clouds.local.runtime.machines import Machines
 from kubewright.clouds.local.runtime.names import CGROUP, LOCK, SOCKET
 from kubewright.clouds.local.runtime.network import Network, start_egress
 from kubewright.node.balancer import Balancer, Targets, in_background
-from kubewright.node.config import API_PORT
+from kubewright.node.config.machine import API_PORT
 
 
 class Supervisor:
     def __init__(self, settings: Mapping[str, Any], cgroup: Sequence[Path]) -> None:
         self._abilities = {
-            "cgroup": [str(folder) for folder in cgroup],
+            "cgroup": [str(directory) for directory in cgroup],
             "manyIds": len(Path("/proc/self/uid_map").read_text().splitlines()) > 1,
             "overlay": _overlay_works(),
             "egress": os.access("/dev/net/tun", os.R_OK | os.W_OK),
@@ -81,7 +81,7 @@ class Supervisor:
         return {**self._abilities, "ports": ports, "machines": self._machines.status()}
 
     def _publish(self, ports: Mapping[str, int | str]) -> list[str]:
-        """`ports` maps the host's to the machines', or to `api`. Returns those that are taken."""
+        """Forward the host's ports to the nodes' or to `api`, and return those that are taken."""
         taken = []
         with self._publishing:
             for port, (target, balancer) in self._published.copy().items():
@@ -110,7 +110,7 @@ class Supervisor:
 
 
 def _overlay_works() -> bool:
-    """It does not on a folder that is itself an overlay or on the network."""
+    """Return whether overlayfs works here. It does not on an overlay or a network file system."""
     for name in ("lower", "upper", "work"):
         Path("trial", name).mkdir(parents=True, exist_ok=True)
     layers = "lowerdir=trial/lower,upperdir=trial/upper,workdir=trial/work,userxattr"
@@ -130,12 +130,12 @@ def _claim_cgroup(name: str) -> list[Path]:
     if note.exists():
         cgroups.remove([Path(line) for line in note.read_text().splitlines()])
     # Noted before it is made, so that a deletion finds it whenever we are killed.
-    note.write_text("".join(f"{folder}\n" for folder in cgroups.below(cgroups.own(), name)))
+    note.write_text("".join(f"{directory}\n" for directory in cgroups.below(cgroups.own(), name)))
     return cgroups.claim(name)
 
 
 def main() -> None:
-    """Returns, leaving the supervisor behind, once that takes requests."""
+    """Start the supervisor in the background, and return once it takes requests."""
     settings = json.loads(sys.argv[1])
     os.umask(0o022)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -1,0 +1,123 @@
+"""Configure the charts of Cilium and Calico."""
+
+from __future__ import annotations
+
+from kubewright.addons.chart import AddOnContext, Chart, Values
+from kubewright.addons.sources import CALICO, CALICO_CRDS, CILIUM
+from kubewright.addons.values import (
+    API_HOST,
+    API_PORT,
+    bootstrap_tolerations,
+    given,
+    resources,
+    tolerations,
+)
+from kubewright.spec.model.networking import Calico, Cilium
+
+
+def charts(context: AddOnContext) -> list[Chart]:
+    networking = context.spec.networking
+    if networking.calico is not None:
+        return [CALICO_CRDS.configured(context, {}), _calico(context, networking.calico)]
+    if networking.choice == "cilium":
+        return [_cilium(context, networking.cilium or Cilium.empty())]
+    return []
+
+
+def network_namespaces(context: AddOnContext) -> list[Values]:
+    if context.spec.networking.calico is None:
+        return []
+    metadata = {
+        "name": CALICO.namespace,
+        "labels": {"pod-security.kubernetes.io/enforce": "privileged"},
+    }
+    return [{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}]
+
+
+def _operator_tolerations(context: AddOnContext) -> list[Values]:
+    """Return the tolerations of a CNI's operator. No node is Ready until it has run."""
+    return bootstrap_tolerations(context) + tolerations(["node.kubernetes.io/not-ready:NoExecute"])
+
+
+def _cilium(context: AddOnContext, spec: Cilium) -> Chart:
+    alone = not context.spec.kube_proxy.enabled
+    operator = {
+        "replicas": context.replicas,
+        "rollOutPods": True,
+        # The chart adds node.cilium.io/agent-not-ready, which only the operator removes.
+        "tolerations": _operator_tolerations(context),
+        "podAnnotations": spec.operator_pod_annotations,
+        "prometheus": {"enabled": spec.enable_prometheus_metrics},
+    }
+    values: Values = {
+        "k8sServiceHost": API_HOST,
+        "k8sServicePort": API_PORT,
+        "ipam": {"mode": spec.ipam},
+        "kubeProxyReplacement": spec.enable_node_port or alone,
+        # Load balancers may check kube-proxy's port, so someone must answer there.
+        "kubeProxyReplacementHealthzBindAddr": "0.0.0.0:10256" if alone else None,
+        "enableIPv4Masquerade": not spec.disable_masquerade,
+        "bpf": {"masquerade": spec.enable_bpf_masquerade},
+        "socketLB": {"hostNamespaceOnly": spec.bpf_lb_sock_host_ns_only},
+        "hostFirewall": {"enabled": spec.enable_host_firewall},
+        "encryption": {"enabled": spec.enable_encryption, "type": spec.encryption_type},
+        "l7Proxy": spec.enable_l7_proxy,
+        "cni": {"exclusive": spec.cni_exclusive},
+        # Its certificates would be new at every rendering.
+        "hubble": {"enabled": False},
+        "prometheus": {
+            "enabled": spec.enable_prometheus_metrics,
+            "port": spec.agent_prometheus_port,
+        },
+        "debug": {"enabled": spec.debug},
+        "resources": resources(spec.cpu_request, spec.memory_request),
+        "podAnnotations": spec.agent_pod_annotations,
+        "extraConfig": spec.extra_config,
+        "rollOutCiliumPods": True,
+        "operator": given(operator),
+    }
+    return CILIUM.configured(context, given(values))
+
+
+def _calico(context: AddOnContext, spec: Calico) -> Chart:
+    # Always wrapped, even within a subnet, so that EC2's check of source addresses can stay on.
+    pool = {
+        "cidr": context.spec.pod_cidr,
+        "encapsulation": spec.encapsulation_mode.upper(),
+        "natOutgoing": "Enabled",
+    }
+    network = {
+        "bgp": "Enabled" if spec.encapsulation_mode == "ipip" else "Disabled",
+        "linuxDataplane": _dataplane(context, spec),
+        "ipPools": [pool],
+        "mtu": spec.mtu,
+        "nodeAddressAutodetectionV4": {"kubernetes": "NodeInternalIP"},
+    }
+    felix = {
+        "enabled": True,
+        "wireguardEnabled": spec.wireguard_enabled,
+        "logSeverityScreen": spec.log_severity_screen,
+        "prometheusMetricsEnabled": spec.prometheus_metrics_enabled,
+        "prometheusMetricsPort": spec.prometheus_metrics_port,
+        "bpfKubeProxyIptablesCleanupEnabled": not context.spec.kube_proxy.enabled,
+    }
+    values: Values = {
+        # No controlPlaneTolerations: they would replace Typha's, which every node waits for.
+        "installation": {"cni": {"type": "Calico"}, "calicoNetwork": given(network)},
+        # The chart's default tolerates every taint, the cordon too.
+        "tolerations": _operator_tolerations(context),
+        "defaultFelixConfiguration": given(felix),
+        "apiServer": {"enabled": False},
+        "goldmane": {"enabled": False},
+        "whisker": {"enabled": False},
+        "priorityClassName": "system-cluster-critical",
+    }
+    if spec.bpf_enabled:
+        values["kubernetesServiceEndpoint"] = {"host": API_HOST, "port": API_PORT}
+    return CALICO.configured(context, values)
+
+
+def _dataplane(context: AddOnContext, spec: Calico) -> str:
+    if spec.bpf_enabled:
+        return "BPF"
+    return "Nftables" if context.spec.kube_proxy.proxy_mode == "nftables" else "Iptables"

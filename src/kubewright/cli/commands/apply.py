@@ -1,0 +1,222 @@
+"""`apply`, `reconcile cluster` and `update cluster`: preview a cluster's changes, or make them."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from kubewright.cli.commands.access import merge_entry, warning_of_kubeconfig
+from kubewright.cli.parsing import options
+from kubewright.cli.parsing.invocation import Invocation, invocation
+from kubewright.cli.parsing.verbs import Verb
+from kubewright.cli.ui.output import note, say
+from kubewright.errors import KubewrightError
+
+if TYPE_CHECKING:
+    from kubewright.api.manifest import LoadedManifest
+    from kubewright.graph.plan import Plan
+    from kubewright.lifecycle.options import ApplyOptions
+
+HAS_CHANGES = 2
+
+
+@dataclass(frozen=True)
+class KubeconfigFlags:
+    write: bool = True
+    admin: timedelta | None = None
+    user: str | None = None
+
+    def __post_init__(self) -> None:
+        options.at_most_one(
+            {"--admin": self.admin, "--user": self.user, "--no-create-kube-config": not self.write}
+        )
+
+
+def apply_files(
+    ctx: typer.Context,
+    files: options.Files,
+    env: options.Environment = None,
+    yes: options.Yes = False,
+    output: options.PlanFormat = "text",
+    detailed_exitcode: options.DetailedExitcode = False,
+    admin: options.Admin = None,
+    user: options.User = None,
+    create_kube_config: options.CreateKubeConfig = True,
+    target: options.Target = None,
+    out: options.Out = None,
+    cloudonly: options.CloudOnly = False,
+    allow_data_loss: options.AllowDataLoss = None,
+) -> None:
+    """Make a cluster match a manifest, creating it if need be.
+
+    The manifest is the whole cluster: a stored group that it leaves out is removed. Without
+    --yes, nothing is written.
+    """
+    from kubewright.api.manifest import LoadedManifest
+    from kubewright.lifecycle.options import ApplyOptions
+    from kubewright.lifecycle.use_cases import specs
+
+    run = invocation(ctx)
+    options.at_most_one({"--yes": yes, "--detailed-exitcode": detailed_exitcode})
+    kubeconfig = KubeconfigFlags(create_kube_config, admin, user)
+    name, documents = specs.whole_cluster(
+        run.context(), options.documents(files, env), run.given_name()
+    )
+    manifest, directory = LoadedManifest(documents), options.terraform_directory(target, out)
+    chosen = ApplyOptions(
+        cloud_only=cloudonly, take_over=target == "direct", allow_data_loss=allow_data_loss or ()
+    )
+    if yes and directory:
+        write_terraform(run, name, manifest, directory, yes)
+    elif yes:
+        carry_out(run, name, manifest, chosen, output, kubeconfig)
+    else:
+        _preview(run, name, manifest, chosen, output, detailed_exitcode)
+
+
+def update_cluster(
+    ctx: typer.Context,
+    cluster: options.Cluster = None,
+    yes: options.Yes = False,
+    output: options.PlanFormat = "text",
+    detailed_exitcode: options.DetailedExitcode = False,
+    admin: options.Admin = None,
+    user: options.User = None,
+    create_kube_config: options.CreateKubeConfig = True,
+    target: options.Target = None,
+    out: options.Out = None,
+    cloudonly: options.CloudOnly = False,
+    allow_data_loss: options.AllowDataLoss = None,
+) -> None:
+    """Make a cluster match its stored spec, without replacing machines that work.
+
+    `rolling-update cluster` then replaces them. `reconcile cluster` does both. On AWS this
+    returns once the resources exist. `--target terraform` needs --yes only to hand over a
+    cluster that Terraform did not build.
+    """
+    from kubewright.lifecycle.options import ApplyOptions
+
+    run = invocation(ctx)
+    options.at_most_one({"--yes": yes, "--detailed-exitcode": detailed_exitcode})
+    kubeconfig = KubeconfigFlags(create_kube_config, admin, user)
+    reconciles = ctx.parent is not None and ctx.parent.command.name == "reconcile"
+    chosen = ApplyOptions(
+        replace_machines=reconciles,
+        wait=reconciles,
+        cloud_only=cloudonly,
+        take_over=target == "direct",
+        allow_data_loss=allow_data_loss or (),
+    )
+    if directory := options.terraform_directory(target, out):
+        if chosen.replaces_machines:
+            fix = "Run `update cluster --target terraform`, apply that, and run this without it."
+            raise KubewrightError("A roll cannot be written as Terraform code.", fix=fix)
+        write_terraform(run, run.name(cluster), None, directory, yes)
+    elif yes:
+        carry_out(run, run.name(cluster), None, chosen, output, kubeconfig)
+    else:
+        _preview(run, run.name(cluster), None, chosen, output, detailed_exitcode)
+
+
+def _preview(
+    run: Invocation,
+    name: str,
+    manifest: "LoadedManifest | None",
+    chosen: "ApplyOptions",
+    output_format: str,
+    detailed: bool,
+) -> None:
+    from kubewright.cli.data_loss import how_to_apply
+    from kubewright.cli.ui.preview import show_preview
+
+    with run.store() as store:
+        plan = store.plan(manifest, chosen) if manifest else store.cluster(name).plan(chosen)
+    next_step = how_to_apply(plan, chosen.allow_data_loss)
+    if any(change.replaces_machines for change in plan.deferred):
+        next_step += "\nReplacing machines is left to `rolling-update cluster`."
+    show_preview(plan, output_format, next_step)
+    if detailed and plan.unobserved and not chosen.cloud_only:
+        raise KubewrightError(
+            f"Cannot tell what an apply would change in the cluster {name}. {plan.unobserved}",
+            fix=f"Correct that and try again, or see `{run.command('validate', 'cluster', name)}`.",
+        )
+    if detailed and plan.changes:
+        raise typer.Exit(HAS_CHANGES)
+
+
+def carry_out(
+    run: Invocation,
+    name: str,
+    manifest: "LoadedManifest | None",
+    chosen: "ApplyOptions",
+    output_format: str,
+    kubeconfig: KubeconfigFlags,
+) -> None:
+    """Apply the manifest, or else the stored spec, and say what to do next."""
+    from kubewright.cli.data_loss import explaining_refusal
+    from kubewright.cli.ui.preview import show_preview
+
+    with explaining_refusal(run), run.store() as store:
+        result = store.apply(manifest, chosen) if manifest else store.cluster(name).apply(chosen)
+    plan, tell = result.plan, say if output_format == "text" else note
+    if output_format != "text":
+        show_preview(plan, output_format, "")
+    if result.ready:
+        count = len(plan.changes) - len(plan.deferred)
+        noun = "change" if count == 1 else "changes"
+        tell(f"The cluster {name} is ready, after {count or 'no'} {noun}.")
+    else:
+        _tell_what_is_left(run, tell, plan)
+    if any(change.replaces_machines for change in plan.deferred):
+        command = run.command("rolling-update", "cluster", name)
+        tell(f"Machines are out of date. To see which, and to replace them:\n  {command}")
+    if kubeconfig.write and (path := _merge_kubeconfig(run, name, kubeconfig)):
+        tell(f"kubectl now uses the context {name}, in {path}. Try:\n  kubectl get nodes")
+    else:
+        tell(f"To reach it with kubectl, run:\n  {run.command('export', 'kubeconfig', name)}")
+
+
+def _tell_what_is_left(run: Invocation, tell: Callable[[str], None], plan: "Plan") -> None:
+    command = run.command("validate", "cluster", plan.cluster, "--wait", "15m")
+    tell(f"The resources of {plan.cluster} are in place. To wait for its machines:\n  {command}")
+    if any(change.service for change in plan.changes):
+        command = run.command("reconcile", "cluster", plan.cluster, "--yes")
+        tell(f"Its services are not applied yet. To apply them:\n  {command}")
+
+
+def write_terraform(
+    run: Invocation, name: str, manifest: "LoadedManifest | None", directory: Path, yes: bool
+) -> None:
+
+    with run.store() as store:
+        if manifest:
+            store.generate_terraform(manifest, directory, hand_over=yes)
+        else:
+            store.cluster(name).generate_terraform(directory, hand_over=yes)
+    inside = shlex.quote(f"-chdir={directory}")
+    say(f"The Terraform code of {name} is in {directory.resolve()}. To apply it:")
+    say(f"  terraform {inside} init\n  terraform {inside} apply")
+    say(f"To reach the cluster after that:\n  {run.command('export', 'kubeconfig', name)}")
+
+
+def _merge_kubeconfig(run: Invocation, name: str, flags: KubeconfigFlags) -> str | None:
+    from kubewright.lifecycle.use_cases import access
+    from kubewright.pki.kubeconfig_file import kubeconfig_paths
+
+    paths = kubeconfig_paths(None)
+    with warning_of_kubeconfig():
+        login = flags.admin or flags.user or access.login_in_use(paths, name)
+        return str(merge_entry(paths, access.entry(run.context(), name, login)))
+    return None
+
+
+app = Verb("update", "Make a cluster match its stored spec.")
+app.add("cluster", update_cluster)
+reconcile = Verb("reconcile", "Update a cluster, and replace its outdated machines.")
+reconcile.add(
+    "cluster", update_cluster, "Make a cluster match its stored spec, replacing machines as needed."
+)

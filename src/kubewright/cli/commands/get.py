@@ -1,0 +1,154 @@
+"""The command `get`, which shows stored specs and running machines."""
+
+from typing import Annotated, Any
+
+import typer
+
+from kubewright.cli.parsing import options
+from kubewright.cli.parsing.invocation import invocation
+from kubewright.cli.parsing.verbs import Verb
+from kubewright.cli.ui.output import complain, note, say, say_documents, say_table
+from kubewright.cli.ui.tables import instance_data, say_clusters, say_groups, say_instances
+from kubewright.errors import KubewrightError
+
+
+def get(ctx: typer.Context, output: options.Format = None) -> None:
+    if ctx.invoked_subcommand is None:
+        get_all(ctx, None, output)
+
+
+def get_all(
+    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+) -> None:
+    """Show a cluster's whole spec. As YAML or JSON, it is a manifest."""
+    from kubewright.lifecycle.use_cases import specs
+
+    run = invocation(ctx)
+    documents = specs.read(run.context(), run.name(cluster))
+    if output_format := _data_format(ctx, output):
+        say_documents(documents, output_format)
+    else:
+        say_clusters(documents[:1])
+        say("")
+        say_groups(specs.pick_groups(documents, []))
+
+
+def get_clusters(
+    ctx: typer.Context,
+    clusters: Annotated[
+        list[str] | None, typer.Argument(metavar="CLUSTER...", help="All of them if unset.")
+    ] = None,
+    output: options.Format = None,
+) -> None:
+    """List the clusters in the store."""
+    from kubewright.lifecycle.use_cases import specs
+
+    run = invocation(ctx)
+    context = run.context()
+    given = [run.given_name(cluster) for cluster in clusters or []] or [run.given_name()]
+    asked = list(dict.fromkeys(filter(None, given)))
+    found: list[dict[str, Any]] = []
+    failed = False
+    for name in asked or context.state.names():
+        try:
+            found += specs.read(context, name)[:1]
+        except KubewrightError as error:
+            # One cluster that cannot be read must not hide the others.
+            complain(str(error))
+            failed = True
+    if (output_format := _data_format(ctx, output)) and (found or not failed):
+        say_documents(found, output_format, lone=len(asked) == 1)
+    elif found:
+        say_clusters(found)
+    elif not failed:
+        note(f"There are no clusters in {context.state.url}.")
+    raise typer.Exit(int(failed))
+
+
+def get_groups(
+    ctx: typer.Context,
+    groups: Annotated[
+        list[str] | None, typer.Argument(metavar="GROUP...", help="All of them if unset.")
+    ] = None,
+    output: options.Format = None,
+) -> None:
+    """List a cluster's instance groups."""
+    from kubewright.lifecycle.use_cases import specs
+
+    run = invocation(ctx)
+    found = specs.pick_groups(specs.read(run.context(), run.name()), groups or [])
+    if output_format := _data_format(ctx, output):
+        say_documents(found, output_format, lone=len(groups or []) == 1)
+    else:
+        say_groups(found)
+
+
+def get_instances(
+    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+) -> None:
+    """List a cluster's machines."""
+
+    run = invocation(ctx)
+    name = run.name(cluster)
+    with run.store() as store:
+        found = store.cluster(name).instances()
+    if output_format := _data_format(ctx, output):
+        say_documents([instance_data(instance) for instance in found], output_format)
+    else:
+        say_instances(found)
+
+
+def get_certificates(
+    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+) -> None:
+    """Show when the CAs and each machine's certificates expire."""
+
+    run = invocation(ctx)
+    name, now = run.name(cluster), run.context().clock.now()
+    with run.store() as store:
+        expiries = store.cluster(name).certificates()
+    rows = [
+        {
+            "holder": each.holder,
+            "name": each.name,
+            "expires": f"{each.expires:%Y-%m-%dT%H:%M:%SZ}",
+            "daysLeft": (each.expires - now).days,
+        }
+        for each in expiries
+    ]
+    if output_format := _data_format(ctx, output):
+        say_documents(rows, output_format)
+    else:
+        say_table(("HOLDER", "NAME", "EXPIRES", "DAYS-LEFT"), (list(row.values()) for row in rows))
+
+
+def get_assets(
+    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+) -> None:
+    """List the files that machines download, which a mirror in assets.fileRepository must have."""
+    from kubewright.lifecycle.use_cases.instances import assets
+
+    run = invocation(ctx)
+    rows = [vars(each) for each in assets(run.context(), run.name(cluster))]
+    if output_format := _data_format(ctx, output):
+        say_documents(rows, output_format)
+    elif rows:
+        say_table(("CANONICAL", "DOWNLOAD"), (list(row.values()) for row in rows))
+    else:
+        note("On this cloud, Kubewright has machines download nothing.")
+
+
+def _data_format(ctx: typer.Context, output: str | None) -> str | None:
+    """Return the value of -o, which may also stand before the noun, or None for a table."""
+    output_format = output or (ctx.parent.params.get("output") if ctx.parent else None)
+    return None if output_format == "table" else output_format
+
+
+app = Verb("get", "Show specs and machines. `get` and `get CLUSTER` mean `get all`.")
+app.callback(invoke_without_command=True)(get)
+app.add("all", get_all)
+app.add("clusters", get_clusters)
+app.add("instancegroups", get_groups)
+app.add("instances", get_instances)
+app.add("certificates", get_certificates)
+app.add("assets", get_assets)

@@ -1,0 +1,47 @@
+"""The commands `init` and `render`, which work on files and need no state store."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from kubewright.cli.parsing import options
+from kubewright.cli.ui.output import say, say_documents, warn
+
+
+def render(
+    files: options.Files,
+    env: options.Environment = None,
+    output: Annotated[
+        Literal["yaml", "json"], typer.Option("-o", "--output", help="The format.")
+    ] = "yaml",
+) -> None:
+    """Check a manifest, and print the cluster that it describes in one environment."""
+    from kubewright.lifecycle.stored.records import checked
+
+    manifest = checked(options.documents(files, env), None)
+    for warning in manifest.warnings:
+        warn(warning)
+    say_documents(manifest.documents(), output)
+
+
+def init(
+    directory: Annotated[
+        Path, typer.Argument(metavar="DIR", help="Its name becomes the clusters'.")
+    ],
+    cloud: Annotated[
+        str, typer.Option("--cloud", metavar="CLOUD", help="The cloud of apps and ops.")
+    ],
+    terraform: Annotated[
+        bool, typer.Option("--terraform", help="Add a Terraform root module.")
+    ] = False,
+) -> None:
+    """Write a repository: a manifest, three environments, a service and a workflow."""
+    import shlex
+
+    from kubewright.scaffold.repository import write_repository
+
+    written = write_repository(directory, cloud, terraform=terraform)
+    say("\n".join([f"Wrote to {directory}:", *(f"  {name}" for name in written)]))
+    manifest = shlex.quote(str(directory / "cluster.yaml"))
+    say(f"To try it on this machine:\n  kubewright apply -f {manifest} --env loc --yes")

@@ -1,0 +1,74 @@
+"""Print clusters, groups and machines as tables. A document that kOps wrote may lack any field."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from kubewright.cli.ui.output import say_table
+
+if TYPE_CHECKING:
+    from kubewright.lifecycle.engine import Instance
+
+Data = Mapping[str, Any]
+
+
+def say_clusters(clusters: Sequence[Data]) -> None:
+    rows = (
+        (
+            _at(cluster, "metadata", "name"),
+            _at(cluster, "spec", "cloudProvider"),
+            _at(cluster, "spec", "kubernetesVersion"),
+            _joined([_at(subnet, "zone") for subnet in _subnets(cluster)]),
+        )
+        for cluster in clusters
+    )
+    say_table(("NAME", "CLOUD", "VERSION", "ZONES"), rows)
+
+
+def say_groups(groups: Sequence[Data]) -> None:
+    rows = (
+        (
+            _at(group, "metadata", "name"),
+            _at(group, "spec", "role"),
+            _size(group, "minSize", "maxSize"),
+            _size(group, "maxSize", "minSize"),
+            _joined(_subnets(group)),
+        )
+        for group in groups
+    )
+    say_table(("NAME", "ROLE", "MIN", "MAX", "SUBNETS"), rows)
+
+
+def say_instances(instances: "Sequence[Instance]") -> None:
+    header = ("NAME", "GROUP", "ROLE", "ADDRESS", "RUNNING", "UP-TO-DATE", "READY")
+    say_table(header, (list(instance_data(instance).values()) for instance in instances))
+
+
+def instance_data(instance: "Instance") -> dict[str, Any]:
+    return {
+        "name": instance.name,
+        "group": instance.group,
+        "role": str(instance.role),
+        "address": instance.address,
+        "running": instance.running,
+        "upToDate": instance.up_to_date,
+        "ready": instance.ready,
+    }
+
+
+def _at(data: Any, *path: str) -> Any:
+    for key in path:
+        data = data.get(key) if isinstance(data, Mapping) else None
+    return data
+
+
+def _subnets(document: Data) -> list[Any]:
+    subnets = _at(document, "spec", "subnets")
+    return subnets if isinstance(subnets, list) else []
+
+
+def _size(group: Data, *keys: str) -> object:
+    return next((size for key in keys if (size := _at(group, "spec", key)) is not None), 1)
+
+
+def _joined(values: Sequence[object]) -> str:
+    return ",".join(dict.fromkeys(str(value) for value in values if value))

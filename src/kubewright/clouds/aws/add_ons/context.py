@@ -1,0 +1,32 @@
+"""What the add-ons for AWS need to know of a cluster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kubewright.addons.chart import AddOnContext
+from kubewright.clouds.aws import tag_names
+
+CLUSTER_TAG = "KubernetesCluster"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AwsAddOnContext(AddOnContext):
+    cluster_id: str
+    region: str
+    partition: str
+    account: str
+    queue_url: str
+    queue_arn: str
+    zone_id: str
+    uses_irsa: bool
+    """Whether each controller has an IAM role of its own, rather than the control plane's."""
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """The tags for what a controller creates, by which `delete cluster` finds it."""
+        return {
+            f"kubernetes.io/cluster/{self.name}": "owned",
+            CLUSTER_TAG: self.name,
+            tag_names.MADE_FOR: self.cluster_id,
+        }

@@ -1,0 +1,48 @@
+"""What the aws cloud declares about itself."""
+
+from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter, identity_setup
+from kubewright.registry.features import Feature
+
+WORKFLOW_LOGIN = """
+      - uses: aws-actions/configure-aws-credentials@v4
+        with:
+          role-to-assume: ${{ vars.%%{job}AWS_ROLE }}
+          # As long as the job may take: credentials that expire would stop a roll midway.
+          role-duration-seconds: 21600
+          aws-region: ${{ vars.AWS_REGION }}"""
+
+WORKFLOW_SETUP = (
+    identity_setup("the variable `AWS_ROLE`, an IAM role's ARN", "`PREVIEW_AWS_ROLE`")
+    + "\nA role must trust only its environment's OIDC subject, which ends in `:environment:NAME`,"
+    "\nand have a maximum session duration of 6 hours or more. Set `AWS_REGION` for the repository."
+)
+
+_CLUSTER_FIELDS = """
+  # The workflow's runners must be among these.
+  kubernetesApiAccess: [0.0.0.0/0]
+  subnets:
+    - {name: a, zone: us-east-1a}"""
+
+DESCRIPTOR = CloudDescriptor(
+    title="AWS",
+    cloud_class="AwsCloud",
+    features=frozenset(
+        {
+            Feature.SELF_MANAGED,
+            Feature.SYSTEMD_HOSTS,
+            Feature.UNATTENDED_LAUNCH,
+            Feature.CHART_ADD_ONS,
+            Feature.BASTIONS,
+            Feature.EC2,
+            Feature.AWS_VPC,
+            Feature.SUBNETS,
+            Feature.POD_CIDR,
+            Feature.API_ALLOWLIST,
+            Feature.CLOUD_LABELS,
+            Feature.MACHINE_TYPES,
+            Feature.ROOT_VOLUME_SIZE,
+        }
+    ),
+    kubernetes_versions=("1.32.13", "1.33.13", "1.34.12", "1.35.9", "1.36.5"),
+    starter=RepositoryStarter(_CLUSTER_FIELDS, setup=WORKFLOW_SETUP, login_steps=WORKFLOW_LOGIN),
+)

@@ -1,0 +1,21 @@
+"""The tags by which operators and agents find a cluster's resources.
+
+Machines outlive releases, so none of these may change.
+"""
+
+from __future__ import annotations
+
+CLUSTER_ID = "kubewright/cluster-id"
+RESOURCE = "kubewright/resource"
+GROUP = "kops.k8s.io/instancegroup"
+CONTROL_PLANE, BASTION = "k8s.io/role/control-plane", "k8s.io/role/bastion"
+# On etcd's volumes.
+MEMBER, ETCD = "kubewright/member", "kubewright/etcd"
+# On instances.
+CONFIG = "kubewright/config"
+HELD_BACK = "kubewright/held-back-at"
+KEYS, EXPIRES = "kubewright/keys", "kubewright/expires"
+REPLACES, DEREGISTERED = "kubewright/replaces", "kubewright/withdrawn"
+DETACHED = "kops.k8s.io/detached-from-asg"
+# On the volumes of Kubernetes' PersistentVolumes.
+MADE_FOR, RETAINED = "kubewright/made-for", "kubewright/retained"

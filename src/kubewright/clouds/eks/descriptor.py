@@ -1,0 +1,32 @@
+"""What the eks cloud declares about itself."""
+
+from kubewright.clouds.aws.descriptor import WORKFLOW_LOGIN, WORKFLOW_SETUP
+from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter
+from kubewright.registry.features import Feature
+
+DESCRIPTOR = CloudDescriptor(
+    title="EKS",
+    cloud_class="EksCloud",
+    features=frozenset(
+        {
+            Feature.MANAGED,
+            Feature.API_ALLOWLIST,
+            Feature.MACHINE_TYPES,
+            Feature.PRIVATE_ENDPOINT,
+            Feature.WORKLOAD_IDENTITY,
+            Feature.CLOUD_LABELS,
+            Feature.ROOT_VOLUME_SIZE,
+            Feature.SPOT_POOLS,
+            Feature.EKS,
+            Feature.AWS_VPC,
+            Feature.SUBNETS,
+        }
+    ),
+    location_fields=("region",),
+    starter=RepositoryStarter(
+        "\n  subnets:\n    - {name: a, zone: us-east-1a}\n    - {name: b, zone: us-east-1b}",
+        machine_type="t3.medium",
+        setup=WORKFLOW_SETUP,
+        login_steps=WORKFLOW_LOGIN,
+    ),
+)

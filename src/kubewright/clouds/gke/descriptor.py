@@ -1,0 +1,43 @@
+"""What the gke cloud declares about itself."""
+
+from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter, identity_setup
+from kubewright.registry.features import Feature
+
+_SETUP = (
+    identity_setup(
+        "the variable `GCP_PROVIDER`, a workload identity provider", "`PREVIEW_GCP_PROVIDER`"
+    )
+    + "\nGrant roles to one environment's OIDC subject, which ends in `:environment:NAME`."
+)
+_LOGIN = """
+      - uses: google-github-actions/auth@v3
+        with:
+          workload_identity_provider: ${{ vars.%%{job}GCP_PROVIDER }}"""
+DESCRIPTOR = CloudDescriptor(
+    title="GKE",
+    cloud_class="GkeCloud",
+    features=frozenset(
+        {
+            Feature.MANAGED,
+            Feature.API_ALLOWLIST,
+            Feature.MACHINE_TYPES,
+            Feature.PRIVATE_ENDPOINT,
+            Feature.WORKLOAD_IDENTITY,
+            Feature.CLOUD_LABELS,
+            Feature.ROOT_VOLUME_SIZE,
+            Feature.SPOT_POOLS,
+            Feature.GKE,
+            Feature.PROJECTS,
+            Feature.POD_CIDR,
+            Feature.POOL_ZONES,
+        }
+    ),
+    required_fields=("project", "region"),
+    location_fields=("project", "region"),
+    starter=RepositoryStarter(
+        "\n  project: your-project\n  region: europe-west1-b",
+        machine_type="e2-standard-2",
+        setup=_SETUP,
+        login_steps=_LOGIN,
+    ),
+)

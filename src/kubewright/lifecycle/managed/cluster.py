@@ -1,0 +1,33 @@
+"""A cluster whose control plane and node pools its cloud runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from kubewright.clouds.managed.cloud import ManagedCloud
+from kubewright.clouds.managed.observation import ObservedState, observe
+from kubewright.clouds.managed.status import ManagedStatus
+from kubewright.lifecycle.cluster import Cluster
+from kubewright.lifecycle.managed.login import CloudLogin
+
+
+@dataclass(frozen=True)
+class ManagedCluster(Cluster):
+    @cached_property
+    def cloud(self) -> ManagedCloud:
+        cloud = self._open_cloud()
+        assert isinstance(cloud, ManagedCloud)
+        return cloud
+
+    @cached_property
+    def login(self) -> CloudLogin:
+        return CloudLogin(self.cloud, self.store)
+
+    def observe(self) -> ObservedState:
+        return observe(self.cloud, self.cloud.managed_status)
+
+    def update_managed_status(self, edit: Callable[[ManagedStatus], ManagedStatus]) -> Self:
+        return self.update_status(lambda status: edit(ManagedStatus.of(status)).merged_into(status))

@@ -1,0 +1,1 @@
+"""The engine for clusters whose control plane, etcd and machines Kubewright runs."""

@@ -1,0 +1,1 @@
+"""Convert between a manifest and what the state store holds for its cluster."""

@@ -1,0 +1,1 @@
+"""What both engines do through a cluster's Kubernetes API."""

@@ -1,0 +1,91 @@
+"""The control plane's server that gives a joining worker its own configuration and certificates."""
+
+from __future__ import annotations
+
+import json
+import ssl
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+from kubewright.kube.client import trusting
+from kubewright.node.agent import certificates
+from kubewright.node.agent.console import error_text, log
+from kubewright.node.agent.host import Host
+from kubewright.node.agent.platform import HostReport, JoinRefused
+from kubewright.node.config.machine import JOIN_PORT, PKI, MachineConfig
+
+_LONGEST_REQUEST = 2**14
+
+
+def admit(host: Host, proof: dict[str, str], address: str, known_as: str | None) -> dict[str, Any]:
+    """Return a worker's configuration and certificates, or raise JoinRefused.
+
+    `known_as` is the name in the client certificate that the caller has shown, if any.
+    """
+    caller = host.platform.verify_identity(proof)
+    name = caller.name
+    if caller.control_plane or caller.address != address:
+        raise JoinRefused(f"{name} is not a worker at {address}")
+    config = host.stored_config(caller.config_digest)
+    if config.control_plane or not config.daemons:
+        raise JoinRefused(f"{name} is not a worker")
+    # A pod on the host network can prove the host's identity, but cannot read its key.
+    if known_as != f"system:node:{name}" and host.api().get(f"/api/v1/nodes/{name}"):
+        raise JoinRefused(f"{name} has joined already, and only its certificate gets it another")
+    if not known_as:
+        config = _no_newer_than_the_api(host, name, config)
+    files = certificates.issue(host, caller, config, {"name": name, "address": address})
+    return {"config": config.to_json().decode(), "files": files}
+
+
+def _no_newer_than_the_api(host: Host, name: str, config: MachineConfig) -> MachineConfig:
+    """Hold a worker's Kubernetes version back to that of the oldest API server.
+
+    All groups may have changed at once. The report makes the worker outdated, to be replaced later.
+    """
+    servers = (host.stored_config(each.config_digest) for each in host.platform.control_plane())
+    versions = [config.versions["kubernetes"], *(each.versions["kubernetes"] for each in servers)]
+    oldest = min(versions, key=lambda version: int(version.split(".")[1]))
+    if oldest != config.versions["kubernetes"]:
+        host.platform.report(name, HostReport(held_back_at=oldest))
+    return replace(config, versions=config.versions | {"kubernetes": oldest})
+
+
+def serve(host: Host) -> None:
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 30
+
+        def setup(self) -> None:
+            # Here, so that a slow caller holds up no other, and a new certificate is used at once.
+            tls = trusting(Path(PKI, "ca.crt").read_text(), ssl.Purpose.CLIENT_AUTH)
+            tls.load_cert_chain(f"{PKI}/join.crt", f"{PKI}/join.key")
+            tls.verify_mode = ssl.CERT_OPTIONAL
+            self.request.settimeout(self.timeout)
+            self.request = tls.wrap_socket(self.request, server_side=True)
+            super().setup()
+
+        def do_POST(self) -> None:
+            subject = (self.request.getpeercert() or {}).get("subject", ())
+            known_as = dict(pair for part in subject for pair in part).get("commonName")
+            try:
+                length = min(abs(int(self.headers["Content-Length"])), _LONGEST_REQUEST)
+                proof = json.loads(self.rfile.read(length))
+                status, answer = 200, admit(host, proof, self.client_address[0], known_as)
+            except Exception as error:
+                status, answer = (
+                    403 if isinstance(error, JoinRefused) else 503,
+                    {"error": error_text(error)},
+                )
+                if status == 403:
+                    log(f"refuses {self.client_address[0]}: {error_text(error)}")
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(body := json.dumps(answer).encode())))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *arguments: Any) -> None:
+            pass
+
+    ThreadingHTTPServer(("", JOIN_PORT), Handler).serve_forever()

@@ -1,0 +1,82 @@
+"""The files in the state store that both operators and agents use. Their paths may not change."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kubewright.errors import KubewrightError, TemporaryError
+from kubewright.node.config.machine import MachineConfig
+from kubewright.store.blobs import Blobs
+
+SERVING_FILE = "control-plane.json"
+OBJECTS_FILE, CHARTS_FILE = "add-ons/objects.json", "add-ons/charts.json"
+
+
+@dataclass(frozen=True)
+class ApiServers:
+    """The control-plane machines whose API servers are ready, as the leading agent lists them."""
+
+    addresses: dict[str, str] = field(default_factory=dict)
+    """Each one's address, by its name."""
+    deregistered: list[str] = field(default_factory=list)
+    """Those that a roll is about to remove."""
+
+    def to_json(self) -> bytes:
+        content = {"serving": self.addresses, "withdrawn": sorted(self.deregistered)}
+        return json.dumps(content, sort_keys=True).encode()
+
+    def in_service(self) -> list[str]:
+        """Return the addresses to connect to.
+
+        The last server stays in even if it is deregistered.
+        """
+        staying = [each for name, each in self.addresses.items() if name not in self.deregistered]
+        return staying or list(self.addresses.values())
+
+
+def config_file(digest: str) -> str:
+    return f"nodes/{digest}.json"
+
+
+def agent_file(digest: str) -> str:
+    return f"agent/{digest}.tar"
+
+
+def request_file(machine: str, name: str) -> str:
+    return f"requests/{machine}/{name}"
+
+
+def machine_config(store: Blobs, digest: str) -> MachineConfig:
+    path = config_file(digest)
+    if blob := store.read(path):
+        with suppress(ValueError):
+            return MachineConfig.from_json(blob.content)
+    raise KubewrightError(
+        f"The machine configuration {path} is missing from the store, or is damaged.",
+        fix="Restore it from a backup of the store, or terminate the instances that run it.",
+    )
+
+
+def api_servers(store: Blobs) -> ApiServers:
+    """Return the API servers that the control plane last listed."""
+    blob = store.read(SERVING_FILE)
+    try:
+        listed = json.loads(blob.content) if blob else {}
+    except ValueError:
+        raise TemporaryError(
+            f"The store's {SERVING_FILE} is damaged.",
+            fix="A control plane that runs writes it again in seconds. "
+            "If none does, remove it and apply again.",
+        ) from None
+    return ApiServers(listed.get("serving", {}), listed.get("withdrawn", []))
+
+
+def create_api_servers(store: Blobs) -> None:
+    """Create an empty list.
+
+    A worker may not list the bucket, so a missing file would be "forbidden".
+    """
+    if not store.read(SERVING_FILE):
+        store.create(SERVING_FILE, ApiServers().to_json())

@@ -1,0 +1,90 @@
+"""Configure the kubelet and kube-proxy, which every machine runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from kubewright.node.config.cloud_settings import CloudSettings
+from kubewright.node.config.containerd import CONTAINERD_SOCKET
+from kubewright.node.config.labels import kubelet_may_set
+from kubewright.node.config.machine import ETC, PKI, Certificate, Daemon
+from kubewright.node.config.parts import (
+    Parts,
+    api_client,
+    command,
+    dns_service_address,
+    json_file,
+    kubeconfig_path,
+)
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.kubelets import kubelet_settings
+from kubewright.spec.model.roles import Role
+
+CONTROL_PLANE_TAINT = "node-role.kubernetes.io/control-plane:NoSchedule"
+
+
+def kubelet(
+    cluster: ClusterSpec,
+    group: InstanceGroupSpec,
+    labels: Mapping[str, str],
+    server: str,
+    cloud: CloudSettings,
+) -> Parts:
+    control_plane = group.role is Role.CONTROL_PLANE
+    desired = kubelet_settings(cluster, group)
+    config = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {
+            "anonymous": {"enabled": False},
+            "x509": {"clientCAFile": f"{PKI}/ca.crt"},
+        },
+        "clusterDNS": [dns_service_address(cluster)],
+        "clusterDomain": cluster.cluster_dns_domain,
+        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
+        "tlsCertFile": f"{PKI}/kubelet-server.crt",
+        "tlsPrivateKeyFile": f"{PKI}/kubelet-server.key",
+        **cloud.kubelet_config,
+        **desired.config(),
+    }
+    flags = {
+        "config": f"{ETC}/kubelet.json",
+        "kubeconfig": kubeconfig_path("kubelet"),
+        "node-labels": ",".join(
+            f"{k}={v}" for k, v in sorted(labels.items()) if kubelet_may_set(k)
+        ),
+    }
+    taints = [CONTROL_PLANE_TAINT, *group.taints] if control_plane else group.taints
+    if taints:
+        flags["register-with-taints"] = ",".join(dict.fromkeys(taints))
+    daemon = Daemon(
+        "kubelet",
+        command("kubelet", flags, cloud.flags.get("kubelet", {}), desired.flags()),
+        templates=[
+            "--hostname-override=${name}",
+            "--node-ip=${address}",
+            *cloud.templates.get("kubelet", ()),
+        ],
+        needs=[f"unix:{CONTAINERD_SOCKET}", *cloud.kubelet_needs, f"{server}/readyz"],
+    )
+    user, groups = "system:node:${name}", ["system:nodes"]
+    serving = Certificate(
+        "kubelet-server", "kubernetes", user, ["server"], groups, ["${name}", "${address}"]
+    )
+    return api_client("kubelet", server, user, *groups) + Parts(
+        [json_file(f"{ETC}/kubelet.json", config)], [daemon], [serving]
+    )
+
+
+def kube_proxy(cluster: ClusterSpec, server: str, cloud: CloudSettings) -> Parts:
+    if not cluster.kube_proxy.enabled:
+        return Parts()
+    flags = {"cluster-cidr": cluster.pod_cidr, "kubeconfig": kubeconfig_path("kube-proxy")}
+    daemon = Daemon(
+        "kube-proxy",
+        command("kube-proxy", flags, cloud.flags.get("kube-proxy", {}), cluster.kube_proxy.flags()),
+        templates=["--hostname-override=${name}"],
+        needs=[f"{server}/readyz"],
+    )
+    return api_client("kube-proxy", server, "system:kube-proxy") + Parts(daemons=[daemon])

@@ -1,0 +1,54 @@
+"""What the etcd manager knows of the machine that it runs on."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+
+from kubewright.errors import KubewrightError
+from kubewright.node.config.machine import CONFIG, ETCD_DISK, FACTS, Facts, MachineConfig
+from kubewright.node.etcd_manager.epochs import data_directory
+from kubewright.node.etcd_manager.etcdctl import Etcd
+from kubewright.store.backups import Backups, EtcdSettings
+
+# On the disk of a member that was about to be removed, which may or may not have happened.
+LEAVING = Path(ETCD_DISK, "leaving")
+
+
+@dataclass(frozen=True)
+class ThisMachine:
+    facts: Facts
+
+    @classmethod
+    def load(cls) -> ThisMachine:
+        return cls(json.loads(Path(FACTS).read_bytes()))
+
+    @property
+    def member(self) -> str:
+        return self.facts["etcd_member"]
+
+    @cached_property
+    def config(self) -> MachineConfig:
+        return MachineConfig.from_json(Path(CONFIG).read_bytes())
+
+    @property
+    def etcds(self) -> list[Etcd]:
+        return list(map(Etcd, self.config.etcds))
+
+    @cached_property
+    def main_data(self) -> Path:
+        """The data directory of the etcd cluster main."""
+        return data_directory(next(s.command for s in self.config.daemons if s.name == "etcd"))
+
+    @cached_property
+    def backups(self) -> Backups:
+        opener = resolve_name(self.facts.get("blobs", "kubewright.store.opening:open_blobs"))
+        return Backups(opener(self.facts["backups"]))
+
+    def settings(self) -> EtcdSettings:
+        if settings := self.backups.settings():
+            return settings
+        raise KubewrightError("etcd's settings are missing from the store. An apply writes them.")

@@ -1,0 +1,1 @@
+"""The operator's side of a host with systemd: its configuration, and the agent's bundle."""

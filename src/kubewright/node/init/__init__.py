@@ -1,0 +1,1 @@
+"""Run a machine's daemons, under systemd or under the built-in supervisor."""

@@ -1,0 +1,53 @@
+"""The features that a cloud can declare. A field of the spec names the one that it needs."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+
+class Feature(Enum):
+    SELF_MANAGED = auto()
+    """Kubewright runs the control plane, etcd and the kubelets, and holds the cluster's CAs."""
+    MANAGED = auto()
+    """The cloud runs the control plane and the node pools, and chooses the patch version."""
+    SYSTEMD_HOSTS = auto()
+    """Machines are Linux hosts with systemd, on which the agent downloads upstream binaries."""
+    UNATTENDED_LAUNCH = auto()
+    """Machines are launched and join by themselves, so an apply need not wait for them."""
+    CHART_ADD_ONS = auto()
+    """The control plane installs the pod network and other add-ons from Helm charts."""
+    BASTIONS = auto()
+    """An instance group can have the role Bastion."""
+
+    SUBNETS = auto()
+    """The spec lays out the machines' network: its CIDR and its subnets."""
+    POD_CIDR = auto()
+    """The spec chooses the pods' CIDR."""
+    API_ALLOWLIST = auto()
+    """Access to the API can be limited to a list of CIDRs."""
+    PRIVATE_ENDPOINT = auto()
+    """The API can be kept off the internet."""
+    WORKLOAD_IDENTITY = auto()
+    """Pods can use the cloud's identities, with one switch for the whole cluster."""
+    CLOUD_LABELS = auto()
+    """Cloud resources can carry tags or labels."""
+    PROJECTS = auto()
+    """A cluster belongs to a project."""
+
+    MACHINE_TYPES = auto()
+    """An instance group has a machine type."""
+    ROOT_VOLUME_SIZE = auto()
+    """An instance group chooses the size of its root volumes."""
+    SPOT_POOLS = auto()
+    """A node pool can consist of spot machines."""
+    POOL_ZONES = auto()
+    """A node pool names its zones, and no subnets."""
+
+    # Each of these stands for the settings of one vendor's product.
+    LINUX_NAMESPACES = auto()
+    AWS_VPC = auto()
+    EC2 = auto()
+    EKS = auto()
+    GKE = auto()
+    AKS = auto()
+    OVH = auto()

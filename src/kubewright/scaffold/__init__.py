@@ -1,0 +1,1 @@
+"""Write starting points for users: a first manifest, or a whole repository."""

@@ -1,0 +1,1 @@
+"""The models of a manifest's documents, from which the schemas and the reference are generated."""

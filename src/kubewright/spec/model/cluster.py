@@ -1,0 +1,349 @@
+"""A Cluster: everything that is not about one group of machines."""
+
+import ipaddress
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from kubewright.errors import Invalid
+from kubewright.registry import CLOUDS
+from kubewright.registry.features import Feature
+from kubewright.spec.model.add_ons import (
+    CertManager,
+    CloudConfig,
+    CloudControllerManager,
+    ClusterAutoscaler,
+    ExternalDns,
+    LoadBalancerController,
+    MetricsServer,
+    NodeProblemDetector,
+    NodeTerminationHandler,
+    SnapshotController,
+)
+from kubewright.spec.model.aws.access import Api, Topology
+from kubewright.spec.model.aws.iam import Iam, IssuerDiscovery, PolicyRole
+from kubewright.spec.model.aws.machines import Assets, Hook
+from kubewright.spec.model.aws.values import Arn, Package, Source, Statements, Sysctl, an_id
+from kubewright.spec.model.components.api_server import KubeAPIServer
+from kubewright.spec.model.components.controller_manager import KubeControllerManager
+from kubewright.spec.model.components.kube_proxy import KubeProxy
+from kubewright.spec.model.components.kubelet import Kubelet
+from kubewright.spec.model.components.scheduler import KubeScheduler
+from kubewright.spec.model.containerd import Containerd
+from kubewright.spec.model.etcd import EtcdCluster
+from kubewright.spec.model.file_assets import FileAsset
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.labels import LabelValue
+from kubewright.spec.model.managed.aks import Aks
+from kubewright.spec.model.managed.eks import Eks
+from kubewright.spec.model.managed.gke import Gke
+from kubewright.spec.model.managed.ovh import Ovh
+from kubewright.spec.model.networking import Networking
+from kubewright.spec.model.operations import Backups, RollingUpdate
+from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
+from kubewright.spec.model.services import Service, ServiceName
+from kubewright.spec.model.values import (
+    AddressRange,
+    Boolean,
+    DnsName,
+    Port,
+    Text,
+    Word,
+    choose,
+    describe,
+    matching,
+    to_integer,
+)
+from kubewright.spec.names import is_dns_name
+
+
+def _check_cloud(name: str) -> str:
+    if name not in CLOUDS:
+        raise Invalid(f"{describe(name)} is not a known cloud", choose(name, CLOUDS))
+    return name
+
+
+def _check_san(name: str) -> str:
+    if not is_dns_name(name.lower().removeprefix("*.")):
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            fix = "Write it like api.example.com or 192.0.2.7, with no scheme or port."
+            raise Invalid(f"{describe(name)} is not a DNS name or an address", fix) from None
+    return name
+
+
+def _prefix_between(shortest: int, longest: int) -> AfterValidator:
+    def check(text: str) -> str:
+        length = int(text.partition("/")[2])
+        if length > longest:
+            raise Invalid(f"{text} is too small", f"Use a /{longest} or a larger CIDR.")
+        if length < shortest:
+            raise Invalid(f"{text} is too large", f"Use a /{shortest} or a smaller CIDR.")
+        return text
+
+    return AfterValidator(check)
+
+
+# Lower ports need root.
+HostPort = Annotated[int, Field(ge=1024, le=65535), BeforeValidator(to_integer)]
+Egress = Annotated[
+    Text,
+    matching(
+        r"External|(nat|tgw)-[0-9a-z]+",
+        "a way out",
+        "Give the id of a NAT gateway or a transit gateway, or External.",
+    ),
+]
+
+
+class Subnet(Section):
+    name: Word = required("The name by which groups refer to the subnet.")
+    zone: LabelValue | None = option("The zone, which becomes a label on the subnet's nodes.")
+    type: Literal["Public", "Private", "Utility", "DualStack"] | None = option(
+        "Public if unset. Utility is public too, and for load balancers and NAT gateways."
+    )
+    cidr: AddressRange | None = option("The subnet's CIDR; if unset, a free part of the VPC.")
+    id: Annotated[Text, an_id("subnet", "a subnet")] | None = option(
+        "An existing subnet, which is used as it is."
+    )
+    egress: Egress | None = option(
+        "A private subnet's route to the internet, instead of a new NAT gateway. "
+        "External means no routes."
+    )
+
+    features = needs(Feature.AWS_VPC, "type cidr id egress")
+    refused = not_yet("additionalRoutes ipv6CIDR publicIP region")
+
+    @property
+    def is_public(self) -> bool:
+        return self.type != "Private"
+
+
+class Rbac(Section):
+    pass
+
+
+class Authorization(Section):
+    rbac: Rbac = nested(Rbac, "Role-based access control, which is on whether or not it is named.")
+
+    refused = refuse("alwaysAllow", "it would let every user do anything", use="rbac: {}")
+
+
+class PublishedPort(Section):
+    host_port: HostPort = required("The TCP port to listen on, on the host's loopback address.")
+    node_port: Port = required("The port on the nodes that connections go to.")
+
+
+class Local(Section):
+    api_port: HostPort | None = option("The host's port for the API; if unset, a free one.")
+    ports: list[PublishedPort] = option("Ports of the nodes to publish on the host.", [])
+
+
+class ClusterSpec(Section):
+    cloud_provider: Annotated[
+        Text, AfterValidator(_check_cloud), Field(json_schema_extra={"enum": list(CLOUDS)})
+    ] = required("Where the cluster runs.")
+    kubernetes_version: Text | None = option(
+        "The version, like 1.34 or 1.34.3; if unset, the newest supported one at creation. "
+        "On a managed cloud it is the least minor version, and if unset the cloud chooses."
+    )
+    network_cidr: Annotated[AddressRange, _prefix_between(0, 24)] = option(
+        "The CIDR of the machines' network or VPC, a /24 or larger.",
+        "172.20.0.0/16",
+        key="networkCIDR",
+    )
+    pod_cidr: Annotated[AddressRange, _prefix_between(0, 16)] = option(
+        "The pods' CIDR, a /16 or larger.", "100.96.0.0/11", key="podCIDR"
+    )
+    service_cluster_ip_range: Annotated[AddressRange, _prefix_between(12, 27)] = option(
+        "The Kubernetes Services' CIDR, from a /12 to a /27.",
+        "100.64.0.0/13",
+        key="serviceClusterIPRange",
+    )
+    cluster_dns_domain: DnsName = option(
+        "The domain under which Services get their names.", "cluster.local", key="clusterDNSDomain"
+    )
+    additional_sans: list[Annotated[Text, AfterValidator(_check_san)]] = option(
+        "Further names and addresses for the API server's certificate.", []
+    )
+    cloud_labels: dict[Text, Text] = option("Tags for the cluster's resources in the cloud.", {})
+    deletion_protection: Boolean = option("Whether deleting the cluster is refused.", False)
+    subnets: list[Subnet] = option("The subnets that groups may name.", [])
+    etcd_clusters: list[EtcdCluster] = option(
+        "The etcd clusters; if empty, main alone, on every control-plane machine.", []
+    )
+    file_assets: list[FileAsset] = option("Files to put on the nodes.", [])
+    containerd: Containerd = nested(Containerd, "Settings of the container runtime.")
+    kube_api_server: KubeAPIServer = nested(
+        KubeAPIServer, "Settings of the API server.", key="kubeAPIServer"
+    )
+    kube_controller_manager: KubeControllerManager = nested(
+        KubeControllerManager, "Settings of the controller manager."
+    )
+    kube_scheduler: KubeScheduler = nested(KubeScheduler, "Settings of the scheduler.")
+    kube_proxy: KubeProxy = nested(KubeProxy, "Settings of kube-proxy.")
+    kubelet: Kubelet = nested(Kubelet, "Settings of the kubelet.")
+    master_kubelet: Kubelet = nested(Kubelet, "Kubelet settings for control-plane nodes.")
+    authorization: Authorization = nested(Authorization, "How requests to the API are authorized.")
+    rolling_update: RollingUpdate = nested(
+        RollingUpdate, "The rolling update strategy: how many workers are replaced at once."
+    )
+    backups: Backups = nested(Backups, "Backups of etcd, which go to the state store.")
+    local: Local = nested(Local, "Settings of the local cloud.")
+    services: dict[ServiceName, Service] = option(
+        "What runs on the cluster, by name: charts, kustomizations and manifests.", {}
+    )
+    network_id: Annotated[Text, an_id("vpc", "a VPC")] | None = option(
+        "An existing VPC, which is used as it is.", key="networkID"
+    )
+    additional_network_cidrs: list[AddressRange] = option(
+        "Further CIDRs of the VPC.", [], key="additionalNetworkCIDRs"
+    )
+    non_masquerade_cidr: AddressRange | None = option(
+        "A CIDR that holds podCIDR.", key="nonMasqueradeCIDR"
+    )
+    disable_subnet_tags: Boolean = option(
+        "Whether to leave out the subnet tags that load balancers look for.",
+        False,
+        key="DisableSubnetTags",
+    )
+    networking: Networking = nested(Networking, "The CNI plugin; Cilium if none is named.")
+    topology: Topology = nested(Topology, "DNS and bastions.")
+    api: Api = nested(
+        Api,
+        "The API's endpoint: a DNS record or a load balancer. "
+        "If unset, it is a record wherever one can work.",
+    )
+    dns_zone: Word | None = option("The Route 53 zone's name or id; if unset, the longest match.")
+    master_public_name: DnsName | None = option("The API's name; if unset, api.CLUSTER.")
+    master_internal_name: DnsName | None = option("A further name in the API's certificate.")
+    kubernetes_api_access: list[Source] = option(
+        "The CIDRs that may reach the API; if empty, none on AWS and all on a managed cloud.", []
+    )
+    ssh_access: list[Source] = option("The CIDRs that may use SSH, by a bastion if any.", [])
+    node_port_access: list[Source] = option("The CIDRs that may reach workers' node ports.", [])
+    ssh_key_name: Text | None = option("An existing EC2 key pair, or empty for none.")
+    iam: Iam = nested(Iam, "IAM roles for machines and service accounts.")
+    additional_policies: dict[PolicyRole, Statements] = option(
+        "For each role, additional IAM statements as a JSON list.", {}
+    )
+    external_policies: dict[PolicyRole, list[Arn]] = option(
+        "For each role, the ARNs of IAM policies.", {}
+    )
+    service_account_issuer_discovery: IssuerDiscovery = nested(
+        IssuerDiscovery, "OIDC discovery for service account tokens, which IRSA needs."
+    )
+    assets: Assets = nested(Assets, "Mirrors for the binaries and charts that machines download.")
+    hooks: list[Hook] = option("systemd units for the nodes.", [])
+    packages: list[Package] = option("Packages to install on the nodes.", [])
+    sysctl_parameters: list[Sysctl] = option("Kernel settings for the nodes, as name=value.", [])
+    cloud_config: CloudConfig = nested(CloudConfig, "The EBS driver and its StorageClass.")
+    cloud_controller_manager: CloudControllerManager = nested(
+        CloudControllerManager, "AWS' cloud controller."
+    )
+    aws_load_balancer_controller: LoadBalancerController = nested(
+        LoadBalancerController, "The add-on that makes load balancers for Ingresses."
+    )
+    cert_manager: CertManager = nested(CertManager, "The cert-manager add-on.")
+    cluster_autoscaler: ClusterAutoscaler = nested(ClusterAutoscaler, "The autoscaler add-on.")
+    external_dns: ExternalDns = nested(ExternalDns, "The external-dns add-on.")
+    metrics_server: MetricsServer = nested(MetricsServer, "The metrics-server add-on.")
+    node_problem_detector: NodeProblemDetector = nested(
+        NodeProblemDetector, "The node-problem-detector add-on."
+    )
+    node_termination_handler: NodeTerminationHandler = nested(
+        NodeTerminationHandler, "The add-on that drains a machine before AWS terminates it."
+    )
+    snapshot_controller: SnapshotController = nested(
+        SnapshotController, "The add-on for volume snapshots."
+    )
+    channel: Text | None = option("kOps' source of versions.")
+    config_base: Text | None = option("kOps' record of where the cluster is stored.")
+    container_runtime: Literal["containerd"] | None = option("What runs containers.")
+
+    project: Word | None = option("The project that the cluster is in.")
+    region: Word | None = option("Its region. On GKE a zone will do; on EKS, the subnets say it.")
+    private_endpoint: Boolean = option("Whether the API is reached from its network alone.", False)
+    workload_identity: Boolean = option(
+        "Whether service accounts can have the cloud's roles.", False
+    )
+    ovh: Ovh = nested(Ovh, "Settings of OVHcloud.")
+    eks: Eks = nested(Eks, "Settings of EKS.")
+    gke: Gke = nested(Gke, "Settings of GKE.")
+    aks: Aks = nested(Aks, "Settings of AKS.")
+
+    features = {
+        **needs(
+            Feature.SELF_MANAGED,
+            """additionalSans backups clusterDNSDomain containerd etcdClusters fileAssets
+            kubeAPIServer kubeControllerManager kubeProxy kubeScheduler kubelet masterKubelet
+            rollingUpdate""",
+        ),
+        **needs(Feature.MANAGED, "region"),
+        **needs(Feature.SYSTEMD_HOSTS, "assets containerRuntime hooks packages sysctlParameters"),
+        **needs(
+            Feature.CHART_ADD_ONS,
+            """certManager metricsServer networking nodeProblemDetector
+            snapshotController""",
+        ),
+        **needs(Feature.SUBNETS, "networkCIDR subnets"),
+        **needs(Feature.POD_CIDR, "podCIDR"),
+        **needs(Feature.API_ALLOWLIST, "kubernetesApiAccess"),
+        **needs(Feature.PRIVATE_ENDPOINT, "privateEndpoint"),
+        **needs(Feature.WORKLOAD_IDENTITY, "workloadIdentity"),
+        **needs(Feature.CLOUD_LABELS, "cloudLabels"),
+        **needs(Feature.PROJECTS, "project"),
+        **needs(Feature.AWS_VPC, "DisableSubnetTags additionalNetworkCIDRs networkID"),
+        **needs(
+            Feature.EC2,
+            """additionalPolicies api awsLoadBalancerController channel cloudConfig
+            cloudControllerManager clusterAutoscaler configBase dnsZone externalDns
+            externalPolicies iam masterInternalName masterPublicName nodePortAccess
+            nodeTerminationHandler nonMasqueradeCIDR serviceAccountIssuerDiscovery sshAccess
+            sshKeyName topology""",
+        ),
+        **needs(Feature.LINUX_NAMESPACES, "local"),
+        **needs(Feature.OVH, "ovh"),
+        **needs(Feature.EKS, "eks"),
+        **needs(Feature.GKE, "gke"),
+        **needs(Feature.AKS, "aks"),
+    }
+    inert = {
+        "channel": "versions come with Kubewright's release, and are stored",
+        "configBase": "the state store decides it",
+        "containerRuntime": "containerd is the only one",
+        "nonMasqueradeCIDR": "it is checked against podCIDR, which decides",
+    }
+    refused = (
+        not_yet(
+            """authentication configStore docker egressProxy encryptionConfig isolateMasters
+            karpenter keyStore kubeDNS nodeAuthorization ntp podIdentityWebhook
+            secretStore target updatePolicy useHostCertificates warmPool"""
+        )
+        | refuse("addons", "kOps' channels are not read", use="services")
+        | refuse("dnsControllerGossipConfig gossipConfig", "nodes need no DNS to find the API")
+    )
+
+    @property
+    def dns_type(self) -> str:
+        named = self.dns_zone or self.master_public_name or self.api.dns is not None
+        return self.topology.dns.type or ("Public" if named else "None")
+
+    @property
+    def backup_policy(self) -> Backups:
+        """The backup settings, with those of kOps' etcd manager wherever `backups` is silent."""
+        main = next((each.manager for each in self.etcd_clusters if each.name == "main"), None)
+        theirs = main and {
+            "interval": main.backup_interval,
+            "retention_days": main.backup_retention_days,
+        }
+        ours = self.backups.model_fields_set
+        update = {k: v for k, v in (theirs or {}).items() if v is not None and k not in ours}
+        return self.backups.model_copy(update=update)
+
+    def subnets_of(self, group: InstanceGroupSpec) -> list[Subnet]:
+        """Return a group's subnets. On AWS, one that names none is in all that are for machines."""
+        if group.subnets:
+            return [each for each in self.subnets if each.name in group.subnets]
+        return [each for each in self.subnets if each.type != "Utility"]

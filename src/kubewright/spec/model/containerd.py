@@ -1,0 +1,78 @@
+"""The containerd section."""
+
+import tomllib
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
+
+from kubewright.errors import Invalid
+from kubewright.registry.features import Feature
+from kubewright.spec.model.section import Section, needs, not_yet, option, refuse
+from kubewright.spec.model.values import Text, Word, describe, matching
+
+Registry = Annotated[
+    Text,
+    matching(
+        r"\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?",
+        "a registry's host",
+        "Write it like docker.io or registry.example.com:5000, or * for every registry.",
+    ),
+]
+MirrorUrl = Annotated[
+    Text,
+    matching(
+        r"""https?://[^\s/"'\\]+[^\s"'\\]*""", "a URL", "Write it like https://mirror.example.com."
+    ),
+]
+Release = Annotated[Text, matching(r"2\.[0-9]+\.[0-9]+", "a 2.x release", "Write it like 2.1.5.")]
+
+
+def key_path(key: str) -> tuple[str, ...]:
+    """Return the parts of a dotted TOML key."""
+    found: Any = tomllib.loads(f"{key} = 0")
+    parts: list[str] = []
+    while isinstance(found, dict):
+        ((part, found),) = found.items()
+        parts.append(part)
+    return tuple(parts)
+
+
+def _check_key(key: str) -> str:
+    try:
+        key_path(key)
+    except ValueError:
+        fix = """Write it like plugins."io.containerd.cri.v1.images".max_concurrent_downloads."""
+        raise Invalid(f"{describe(key)} is not a TOML key", fix) from None
+    return key
+
+
+def _check_toml(text: str) -> str:
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(f"is not TOML: {error}", "Give a whole config.toml.") from None
+    return text
+
+
+class Containerd(Section):
+    registry_mirrors: dict[Registry, list[MirrorUrl]] = option(
+        "For each registry, the mirrors to try before it, in order.", {}
+    )
+    log_level: Literal["trace", "debug", "info", "warn", "error", "fatal", "panic"] | None = option(
+        "The least severe messages that containerd logs."
+    )
+    version: Release | None = option("The release; if unset, the one that was stored at creation.")
+    sandbox_image: Word | None = option("The pause image.")
+    config_additions: dict[Annotated[Text, AfterValidator(_check_key)], Text] = option(
+        "Settings by their dotted key in config.toml, of version 2 or later.", {}
+    )
+    config_override: Annotated[Text, AfterValidator(_check_toml)] | None = option(
+        "A whole config.toml, in place of Kubewright's."
+    )
+
+    secret = ("configAdditions", "configOverride")
+    features = needs(Feature.SYSTEMD_HOSTS, "configAdditions configOverride sandboxImage version")
+    refused = not_yet(
+        """gvisor installCriCtl installNerdCtl nri nvidiaGPU packages runc selinuxEnabled
+        skipInstall useECRCredentialsForMirrors"""
+    ) | refuse("address root state", "Kubewright lays out each node's directories and sockets")

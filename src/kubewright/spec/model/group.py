@@ -1,0 +1,155 @@
+"""An InstanceGroup: machines that are alike."""
+
+from typing import Literal
+
+from kubewright.registry.features import Feature
+from kubewright.spec.model.aws.disks import Disk
+from kubewright.spec.model.aws.machines import (
+    ExternalLoadBalancer,
+    Hook,
+    InstanceMetadata,
+    InstanceProfile,
+    MixedInstances,
+    Price,
+    Process,
+    UserData,
+)
+from kubewright.spec.model.aws.values import (
+    Arn,
+    Gibibytes,
+    Iops,
+    Package,
+    SecurityGroupId,
+    Sysctl,
+    Throughput,
+    VolumeType,
+)
+from kubewright.spec.model.components.kubelet import Kubelet
+from kubewright.spec.model.file_assets import FileAsset
+from kubewright.spec.model.labels import LabelKey, LabelValue, TaintText
+from kubewright.spec.model.operations import RollingUpdate
+from kubewright.spec.model.roles import AnyRole, Role
+from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
+from kubewright.spec.model.values import Boolean, Count, Duration, Text, Word
+
+_ROOT_SIZES = {Role.CONTROL_PLANE: 64, Role.NODE: 128, Role.BASTION: 32}
+
+
+class InstanceGroupSpec(Section):
+    role: AnyRole = required("Whether the machines run the control plane, workloads or SSH alone.")
+    min_size: Count | None = option("The fewest machines; if unset, maxSize, or else 1.")
+    max_size: Count | None = option("The most machines; if unset, minSize, or else 1.")
+    subnets: list[Word] = option("The names of the cluster's subnets to spread machines over.", [])
+    node_labels: dict[LabelKey, LabelValue] = option("Labels for the group's nodes.", {})
+    taints: list[TaintText] = option("Taints for the group's nodes, as key=value:Effect.", [])
+    cloud_labels: dict[Text, Text] = option("Tags for the group's resources in the cloud.", {})
+    file_assets: list[FileAsset] = option(
+        "Files for the group's nodes, which win over the cluster's at the same path.", []
+    )
+    kubelet: Kubelet = nested(Kubelet, "Kubelet settings, laid over the cluster's.")
+    rolling_update: RollingUpdate = nested(
+        RollingUpdate, "The rolling update strategy, laid over the cluster's."
+    )
+    machine_type: Word | None = option(
+        "The type of machine; on AWS, if unset, t3.medium, or t3.micro for a bastion."
+    )
+    image: Text | None = option(
+        "The AMI: an id, OWNER/NAME or ssm:PARAMETER; if unset, Canonical's Ubuntu 24.04."
+    )
+    associate_public_ip: Boolean = option(
+        "Whether machines in a public subnet get a public IP.", True
+    )
+    additional_security_groups: list[SecurityGroupId] = option("Additional security groups.", [])
+    additional_user_data: list[UserData] = option("Further parts for cloud-init.", [])
+    compress_user_data: Boolean = option("Whether user data is gzipped, so that more fits.", False)
+    hooks: list[Hook] = option("systemd units, which win over the cluster's of the same name.", [])
+    packages: list[Package] = option("Packages to install, beside the cluster's.", [])
+    sysctl_parameters: list[Sysctl] = option("Kernel settings, laid over the cluster's.", [])
+    iam: InstanceProfile = nested(InstanceProfile, "The machines' role.")
+    instance_metadata: InstanceMetadata = nested(
+        InstanceMetadata, "The instance metadata service (IMDS)."
+    )
+    tenancy: Literal["default", "dedicated"] = option("The EC2 tenancy.", "default")
+    cpu_credits: Literal["standard", "unlimited"] | None = option(
+        "The CPU credit option of burstable types."
+    )
+    detailed_instance_monitoring: Boolean = option("Whether metrics come every minute.", False)
+    root_volume_size: Gibibytes | None = option(
+        "The root volume's GiB; on AWS, if unset, "
+        "64 for the control plane, 128 for workers and 32 for bastions."
+    )
+    root_volume_type: VolumeType = option("The root volume's type.", "gp3")
+    root_volume_iops: Iops | None = option("Its IOPS; if unset, the least of its type.")
+    root_volume_throughput: Throughput | None = option("Its MiB/s, for gp3; if unset, 125.")
+    root_volume_encryption: Boolean = option("Whether it is encrypted.", True)
+    root_volume_encryption_key: Arn | None = option("Its KMS key; if unset, the account's.")
+    root_volume_optimization: Boolean = option("Whether to ask for EBS optimization.", False)
+    max_price: Price | None = option("Makes the machines spot instances, at up to this an hour.")
+    mixed_instances_policy: MixedInstances | None = option("Several types, and spot instances.")
+    capacity_rebalance: Boolean = option("Whether spot instances at risk are replaced.", False)
+    autoscale: Boolean = option("Whether cluster-autoscaler may resize a group of workers.", True)
+    instance_protection: Boolean = option(
+        "Whether the machines are protected from scale-in.", False
+    )
+    max_instance_lifetime: Duration | None = option("The age at which AWS replaces a machine.")
+    suspend_processes: list[Process] = option("The autoscaling processes to suspend.", [])
+    external_load_balancers: list[ExternalLoadBalancer] = option(
+        "Load balancers of your own that the machines join.", []
+    )
+    manager: Literal["CloudGroup"] | None = option("What launches the machines.")
+
+    zones: list[Word] = option("The zones of its machines; if empty, the cloud's choice.", [])
+    spot: Boolean = option("Whether the machines are spot instances.", False)
+    anti_affinity: Boolean = option("Whether each is on a host of its own; at most 5.", False)
+    monthly_billed: Boolean = option("Whether they are billed by the month.", False)
+
+    features = {
+        **needs(Feature.SELF_MANAGED, "fileAssets kubelet rollingUpdate"),
+        **needs(Feature.SYSTEMD_HOSTS, "hooks packages sysctlParameters"),
+        **needs(Feature.SUBNETS, "subnets"),
+        **needs(Feature.CLOUD_LABELS, "cloudLabels"),
+        **needs(Feature.MACHINE_TYPES, "machineType"),
+        **needs(Feature.ROOT_VOLUME_SIZE, "rootVolumeSize"),
+        **needs(Feature.SPOT_POOLS, "spot"),
+        **needs(Feature.POOL_ZONES, "zones"),
+        **needs(Feature.OVH, "antiAffinity monthlyBilled"),
+        **needs(
+            Feature.EC2,
+            """additionalSecurityGroups additionalUserData associatePublicIp autoscale
+            capacityRebalance compressUserData cpuCredits detailedInstanceMonitoring
+            externalLoadBalancers iam image instanceMetadata instanceProtection manager
+            maxInstanceLifetime maxPrice mixedInstancesPolicy rootVolumeEncryption
+            rootVolumeEncryptionKey rootVolumeIops rootVolumeOptimization rootVolumeThroughput
+            rootVolumeType suspendProcesses tenancy""",
+        ),
+    }
+    inert = {"manager": "an autoscaling group is the only one"}
+    refused = (
+        not_yet(
+            """autoscalePriority containerd gcpProvisioningModel guestAccelerators
+            securityGroupOverride updatePolicy volumeMounts volumes warmPool"""
+        )
+        | refuse("instanceInterruptionBehavior", "an autoscaling group can only terminate")
+        | refuse("rootVolumeDeleteOnTermination", "a root volume goes with its machine")
+        | refuse("spotDurationInMinutes", "AWS has withdrawn spot blocks")
+    )
+
+    @property
+    def machine_types(self) -> list[str]:
+        """The group's instance types. The first is the launch template's."""
+        mixed = self.mixed_instances_policy.instances if self.mixed_instances_policy else []
+        default = "t3.micro" if self.role is Role.BASTION else "t3.medium"
+        return list(dict.fromkeys([self.machine_type or next(iter(mixed), default), *mixed]))
+
+    @property
+    def root_disk(self) -> Disk:
+        size = self.root_volume_size or _ROOT_SIZES[self.role]
+        return Disk(self.root_volume_type, size, self.root_volume_iops, self.root_volume_throughput)
+
+    @property
+    def minimum(self) -> int:
+        return next(size for size in (self.min_size, self.max_size, 1) if size is not None)
+
+    @property
+    def maximum(self) -> int:
+        return self.minimum if self.max_size is None else self.max_size

@@ -1,0 +1,149 @@
+"""The pod network (CNI) and its settings."""
+
+from typing import Annotated, Literal
+
+from kubewright.spec.model.add_on_values import PINNED, Image
+from kubewright.spec.model.components.kubelet import Quantity
+from kubewright.spec.model.section import Section, not_yet, option, refuse, required
+from kubewright.spec.model.values import Boolean, Count, Port, Text, Word, matching
+
+VariableName = Annotated[
+    Text,
+    matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like WARM_IP_TARGET."),
+]
+
+
+class Kubenet(Section):
+    pass
+
+
+class Cni(Section):
+    refused = not_yet("usesSecondaryIP")
+
+
+class Calico(Section):
+    bpf_enabled: Boolean = option("Whether eBPF takes the place of iptables.", False)
+    encapsulation_mode: Literal["ipip", "vxlan"] = option(
+        "How packets between nodes are encapsulated.", "ipip"
+    )
+    mtu: Count | None = option("The pods' MTU; if unset, it is detected.")
+    wireguard_enabled: Boolean = option("Whether traffic between nodes is encrypted.", False)
+    log_severity_screen: Literal["Debug", "Info", "Warning", "Error", "Fatal"] | None = option(
+        "The least severe messages that Calico's agent logs."
+    )
+    prometheus_metrics_enabled: Boolean = option("Whether Calico's agent serves metrics.", False)
+    prometheus_metrics_port: Port = option("The port on each node for those metrics.", 9091)
+
+    refused = (
+        PINNED
+        | not_yet(
+            """allowIPForwarding awsSrcDstCheck bpfExternalServiceMode
+            bpfKubeProxyIptablesCleanupEnabled bpfLogLevel chainInsertMode cpuRequest crossSubnet
+            ipipMode iptablesBackend ipv4AutoDetectionMethod ipv6AutoDetectionMethod nftablesMode
+            prometheusGoMetricsEnabled prometheusProcessMetricsEnabled registry
+            typhaPrometheusMetricsEnabled typhaPrometheusMetricsPort vxlanMode"""
+        )
+        | refuse("majorVersion", "Calico has only one major version in use")
+        | refuse("typhaReplicas", "Calico's operator scales Typha with the cluster")
+    )
+
+
+class Cilium(Section):
+    ipam: Literal["kubernetes", "eni"] = option(
+        "Where pods' addresses come from: podCIDR, or with eni the VPC.", "kubernetes"
+    )
+    enable_node_port: Boolean = option("Whether Cilium does the work of kube-proxy.", False)
+    enable_host_firewall: Boolean = option("Whether policies may cover the nodes too.", False)
+    disable_masquerade: Boolean = option(
+        "Whether packets that leave the cluster keep their pod's address.", False
+    )
+    enable_bpf_masquerade: Boolean = option(
+        "Whether eBPF masquerades instead of iptables; it needs enableNodePort.",
+        False,
+        key="enableBPFMasquerade",
+    )
+    enable_encryption: Boolean = option("Whether traffic between nodes is encrypted.", False)
+    encryption_type: Literal["wireguard"] = option("How that traffic is encrypted.", "wireguard")
+    enable_l7_proxy: Boolean = option(
+        "Whether policies may look into HTTP and DNS.", True, key="enableL7Proxy"
+    )
+    bpf_lb_sock_host_ns_only: Boolean = option(
+        "Whether pods' connections to Services keep the Service's address, as meshes need.",
+        False,
+        key="bpfLBSockHostNSOnly",
+    )
+    cni_exclusive: Boolean = option("Whether Cilium disables other CNI plugins on a node.", True)
+    enable_prometheus_metrics: Boolean = option("Whether Cilium serves metrics.", False)
+    agent_prometheus_port: Port = option("The port on each node for the agent's metrics.", 9090)
+    debug: Boolean = option("Whether Cilium logs in detail.", False)
+    cpu_request: Quantity = option("The CPU reserved for the agent on each node.", "25m")
+    memory_request: Quantity = option("The memory reserved for the agent on each node.", "128Mi")
+    agent_pod_annotations: dict[Word, Text] = option("Annotations for the agent's pods.", {})
+    operator_pod_annotations: dict[Word, Text] = option("Annotations for the operator's pods.", {})
+    extra_config: dict[Word, Text] = option("Further entries for Cilium's ConfigMap.", {})
+
+    inert = {"encryptionType": "it is always WireGuard"}
+    refused = (
+        PINNED
+        | not_yet(
+            """IPTablesRulesNoinstall autoDirectNodeRoutes bpfCTGlobalAnyMax bpfCTGlobalTCPMax
+            bpfLBAlgorithm bpfLBMaglevTableSize bpfLBMapMax bpfLBSock bpfNATGlobalMax
+            bpfNeighGlobalMax bpfPolicyMapMax chainingMode clusterID clusterName
+            disableCNPStatusUpdates disableEndpointCRD enableEndpointHealthChecking
+            enableHostReachableServices enableLocalRedirectPolicy enablePolicy
+            enableRemoteNodeIdentity enableServiceTopology enableUnreachableRoutes etcdManaged
+            gatewayAPI hubble identityAllocationMode identityChangeGracePeriod ingress metrics
+            monitorAggregation nodeEncryption preallocateBPFMaps registry sidecarIstioProxyImage
+            toFqdnsDnsRejectResponseCode toFqdnsEnablePoller tunnel"""
+        )
+        | refuse(
+            """accessLog agentLabels allowLocalhost autoIpv6NodeRoutes bpfRoot cniBinPath
+            containerRuntime containerRuntimeEndpoint containerRuntimeLabels debugVerbose device
+            disableConntrack disableIpv4 disableK8sServices enableTracing enableipv4 enableipv6
+            envoyLog ipv4ClusterCidrMaskSize ipv4Node ipv4Range ipv4ServiceRange
+            ipv6ClusterAllocCidr ipv6Node ipv6Range ipv6ServiceRange k8sApiServer
+            k8sKubeconfigPath keepBpfTemplates keepConfig labelPrefixFile labels lb libDir
+            logDriver logOpt logstash logstashAgent logstashProbeTimer nat46Range
+            nodeInitBootstrapFile pprof prefilterDevice prometheusServeAddr reconfigureKubelet
+            removeCbrBridge restartPods restore singleClusterRoute socketPath stateDir
+            tracePayloadlen""",
+            "it is a setting of Cilium's early releases",
+            use="extraConfig, if Cilium still has such a setting",
+        )
+    )
+
+
+class Variable(Section):
+    name: VariableName = required("The variable's name.")
+    value: Text = option("The variable's value.", "")
+
+
+class AmazonVpc(Section):
+    env: list[Variable] = option("Environment variables, which configure the plugin.", [])
+    image_name: Image | None = option("The plugin's image.")
+    init_image_name: Image | None = option("The image that prepares each node.")
+    network_policy_agent_image: Image | None = option("The image that enforces network policies.")
+
+
+class Networking(Section):
+    kubenet: Kubenet | None = option("A bridge on each node, and a route to it in the VPC.")
+    calico: Calico | None = option("Calico.")
+    cilium: Cilium | None = option("Cilium, which is the network if none is named.")
+    amazonvpc: AmazonVpc | None = option("Amazon's plugin, which gives pods the VPC's addresses.")
+    cni: Cni | None = option("No network: nodes are not ready until you install one.")
+
+    refused = (
+        not_yet("flannel kindnet kopeio kuberouter")
+        | refuse("canal classic lyftvpc romana weave", "that network is retired", use="cilium")
+        | refuse("external", "it leaves routes to a controller of your own", use="cni: {}")
+        | refuse("gce", "it is Google Cloud's network", use="amazonvpc")
+    )
+
+    @property
+    def chosen(self) -> list[str]:
+        """Every network that is named. A valid cluster has at most one."""
+        return [name for name in type(self).model_fields if getattr(self, name) is not None]
+
+    @property
+    def choice(self) -> str:
+        return next(iter(self.chosen), "cilium")

@@ -1,0 +1,83 @@
+"""Check the cluster's CIDRs and subnets."""
+
+from ipaddress import IPv4Network
+from itertools import combinations
+
+from kubewright.registry import has_feature
+from kubewright.registry.features import Feature
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.values import choose, describe
+from kubewright.spec.validation.checks.draft import Draft, repeats
+from kubewright.spec.validation.reading import Reading
+
+_UNUSABLE = {
+    "0.0.0.0/8": "reserved",
+    "127.0.0.0/8": "loopback",
+    "169.254.0.0/16": "link-local",
+    "224.0.0.0/3": "multicast and reserved",
+}
+
+
+def check_network(draft: Draft) -> None:
+    _check_cidrs(draft.cluster)
+    _check_subnets(draft)
+
+
+def valid_cidrs(cluster: Reading[ClusterSpec]) -> dict[str, IPv4Network]:
+    spec = cluster.spec
+    cidrs = {
+        "networkCIDR": spec.network_cidr,
+        "podCIDR": spec.pod_cidr,
+        "serviceClusterIPRange": spec.service_cluster_ip_range,
+    }
+    if cluster.is_valid("spec", "cloudProvider") and has_feature(
+        spec.cloud_provider, Feature.MANAGED
+    ):
+        # There the cloud chooses those that are unset, except the CIDR of a VPC that we make.
+        given = set(spec.dump())
+        if has_feature(spec.cloud_provider, Feature.AWS_VPC) and not spec.network_id:
+            given.add("networkCIDR")
+        cidrs = {key: text for key, text in cidrs.items() if key in given}
+    return {key: IPv4Network(text) for key, text in cidrs.items() if cluster.is_valid("spec", key)}
+
+
+def _check_cidrs(cluster: Reading[ClusterSpec]) -> None:
+    for key, network in valid_cidrs(cluster).items():
+        for unusable, use in _UNUSABLE.items():
+            if network.overlaps(IPv4Network(unusable)):
+                fix = "Choose a private CIDR, within 10.0.0.0/8 or 172.16.0.0/12 for example."
+                cluster.reject(("spec", key), f"{network} overlaps {use} addresses", fix)
+                break
+    cidrs = valid_cidrs(cluster)
+    for first, second in combinations(cidrs, 2):
+        if cidrs[first].overlaps(cidrs[second]):
+            written = cluster.document.data["spec"].get(second) is not None
+            key, other = (second, first) if written else (first, second)
+            message = f"{cidrs[key]} overlaps {other}, {cidrs[other]}"
+            cluster.report(("spec", key), message, "Choose CIDRs that share no address.")
+
+
+def _check_subnets(draft: Draft) -> None:
+    cluster, subnets = draft.cluster, draft.cluster.spec.subnets
+    names = {
+        index: subnet.name
+        for index, subnet in enumerate(subnets)
+        if cluster.is_valid("spec", "subnets", index, "name")
+    }
+    for index in repeats(names.items()):
+        message = f"another subnet is named {names[index]}"
+        cluster.report(("spec", "subnets", index, "name"), message, "Rename or remove one.")
+    if len(names) < len(subnets) or not cluster.reached("spec", "subnets"):
+        return
+    known = dict.fromkeys(names.values())
+    names_by_id = {subnet.id: subnet.name for subnet in subnets}
+    for group in draft.groups.values():
+        for index, name in enumerate(group.spec.subnets):
+            if name in known:
+                continue
+            message = f"the cluster has no subnet named {describe(name)}"
+            fix = choose(name, known) if known else "Remove it, or add it to the Cluster's subnets."
+            if name in names_by_id:
+                message = f"{name} is the cloud's id of the subnet {names_by_id[name]}"
+                fix = f"Use a subnet's name: {', '.join(known)}."
+            group.report(("spec", "subnets", index), message, fix)

@@ -1,0 +1,1 @@
+"""Read and write YAML, with line numbers and within size limits."""

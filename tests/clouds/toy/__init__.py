@@ -1,0 +1,1 @@
+"""A toy cloud, written by following docs/adding-a-cloud.md. Its machines are only files."""
