@@ -9,18 +9,23 @@ from kubewright.spec.model.section import bare, fields_by_key, is_section
 
 ON = {"enabled": True}
 EVERYTHING = {
+    "authentication": {"aws": {"backendMode": "CRD"}},
     "awsLoadBalancerController": ON,
     "certManager": ON,
     "cloudConfig": {},
     "cloudControllerManager": {},
     "clusterAutoscaler": ON,
     "externalDns": {"provider": "external-dns"},
+    "kubeDNS": {"autoscale": True},
     "metricsServer": ON,
     "networking": {},
     "nodeProblemDetector": ON,
     "nodeTerminationHandler": ON,
+    "podIdentityWebhook": ON,
     "snapshotController": ON,
 }
+# CoreDNS is no chart, and tests/clouds/aws/test_fields.py walks its fields.
+WALKED = EVERYTHING.keys() - {"kubeDNS"}
 # By the end of a field's name, a value that is not its default.
 OTHER = {
     "Annotations": {"a": "b"},
@@ -35,7 +40,18 @@ OTHER = {
     "Frequency": "7m",
     "mage": "example.com:5000/other:v1",
     "mageName": "example.com/other:v1",
+    "AnnotationPrefixes": "example.com",
+    "backendMode": "EKSConfigMap",
+    "clusterID": 7,
+    "clusterName": "other",
     "concurrentNodeSyncs": 7,
+    "customPriorityExpanderConfig": {"7": ["other.*"]},
+    "defaultLoadBalancerMode": "shared",
+    "identityMappings": [{"arn": "arn:aws:iam::123456789012:role/a", "username": "a"}],
+    "metrics": ["dns"],
+    "replicas": 7,
+    "ResyncSeconds": 7,
+    "ServiceName": "other",
     "defaultIssuer": "acme",
     "encapsulationMode": "vxlan",
     "env": [{"name": "WARM_IP_TARGET", "value": "7"}],
@@ -59,6 +75,8 @@ OTHER = {
 # Fields that take effect only beside another.
 BESIDE = {
     "agentPrometheusPort": {"enablePrometheusMetrics": True},
+    "createPriorityExpanderConfig": {"expander": "priority"},
+    "customPriorityExpanderConfig": {"expander": "priority"},
     "enableBPFMasquerade": {"enableNodePort": True},
     "enableRebalanceDraining": {"enableSQSTerminationDraining": False},
     "enableRebalanceMonitoring": {"enableSQSTerminationDraining": False},
@@ -82,6 +100,8 @@ def setting(spec=None, name="demo.example.com", kubernetes="1.34.3", **changes):
         queue_arn=f"arn:aws:sqs:ap-southeast-2:123456789012:{name}",
         zone_id="Z0123456789ABCDEFGHIJ",
         uses_irsa=False,
+        autoscales_dns=bool((spec or {}).get("kubeDNS", {}).get("autoscale")),
+        group_priorities={f"nodes.{name}": 1},
     )
     return replace(plain, **changes)
 
@@ -94,7 +114,7 @@ def put(data, path, value):
 def leaves(model, path=()):
     for key, (_, info) in fields_by_key(model).items():
         shape = bare(info.annotation)
-        if key in model.inert or (not path and key not in EVERYTHING):
+        if key in model.inert or (not path and key not in WALKED):
             continue
         if is_section(shape):
             yield from leaves(shape, (*path, key))
@@ -105,6 +125,8 @@ def leaves(model, path=()):
 def two_specs(path, shape):
     """Two specs that differ only in one field."""
     base = put(EVERYTHING, path[:2], {}) if path[0] == "networking" else EVERYTHING
+    if path[-2] in ("hubble", "ingress"):
+        base = put(base, path[:-1], ON)
     for key, value in BESIDE.get(path[-1], {}).items():
         base = put(base, (*path[:-1], key), value)
     if shape is bool:
@@ -125,6 +147,20 @@ COMBINATIONS = {
         "kubeProxy": {"enabled": False},
     },
     "Calico with nftables": {"networking": {"calico": {}}, "kubeProxy": {"proxyMode": "nftables"}},
+    "CoreDNS' autoscaler with an image": {
+        "kubeDNS": {"autoscale": True, "cpaImage": OTHER["mage"]}
+    },
+    "NodeLocal DNS": {"kubeDNS": {"nodeLocalDNS": ON}},
+    "NodeLocal DNS without kube-proxy": {
+        "networking": {"cilium": BPF},
+        "kubeProxy": {"enabled": False},
+        "kubeDNS": {"nodeLocalDNS": ON},
+    },
+    "the IAM authenticator with mappings": {
+        "authentication": {
+            "aws": {"backendMode": "CRD", "identityMappings": OTHER["identityMappings"]}
+        }
+    },
     "kubenet": {"networking": {"kubenet": {}}},
     "a default VolumeSnapshotClass": {"snapshotController": ON | {"installDefaultClass": True}},
     "another DNS domain": {"clusterDNSDomain": "example.internal"},
@@ -140,8 +176,9 @@ CLUSTERS = {
         "control_plane_taints": ("dedicated=etcd:NoSchedule",),
     },
     "no hosted zone": {"zone_id": ""},
+    "a proxy": {"proxy_variables": {"HTTPS_PROXY": "http://proxy.example.com:3128"}},
 }
-NETWORKS = ({"cilium": {}}, {"cilium": ENI}, {"calico": {}}, {"amazonvpc": {}})
+NETWORKS = ({"cilium": {}}, {"cilium": ENI}, {"calico": {}}, {"amazonvpc": {}}, {"flannel": {}})
 
 
 def all_settings(kubernetes):

@@ -72,7 +72,8 @@ def _on_server(renderer, api, kubernetes, cases):
 
     def crds():
         objects = (e for found in distinct(kubernetes).values() for e in renderer.objects(found[0]))
-        return (each for each in objects if each["kind"] == "CustomResourceDefinition")
+        own = catalog.objects(setting(EVERYTHING, kubernetes=kubernetes))
+        return (each for each in (*objects, *own) if each["kind"] == "CustomResourceDefinition")
 
     dry_run = DryRun(api, crds)
     for case in (each for found in cases.values() for each in found):

@@ -60,6 +60,8 @@ def furnish(directory, image):
     mount("-t", "sysfs", "-o", "ro", "sysfs", root / "sys")
     _cgroups(root / "sys/fs/cgroup")
     _devices(root / "dev", os.readlink(directory / "console"))  # noqa: PTH115
+    for link in directory.glob("volumes/*"):
+        os.mknod(root / "dev" / link.name, stat.S_IFBLK, link.stat().st_rdev)
     return root
 
 

@@ -95,6 +95,7 @@ class Hypervisor:
         directory = self._directory / name
         self._customise(directory / "upper/etc")
         (directory / "disks").mkdir()
+        self._make_volumes(name)
         console, its_end = pty.openpty()
         (directory / "console").symlink_to(os.ttyname(its_end))
         threading.Thread(target=self._record, args=(name, console), daemon=True).start()
@@ -130,6 +131,20 @@ class Hypervisor:
         ):
             ip(step, inside=process.pid)
         process.stdin.close()
+
+    def _make_volumes(self, name):
+        """A loop device for each of the launch template's volumes but the root one."""
+        with self._aws.mutex:
+            instance = self._aws.ec2(self._region).get_instance(name)
+            group = instance.autoscaling_group
+            template = group.ec2_launch_template.get_version(group.launch_template_version)
+            _, *volumes = template.data["BlockDeviceMappings"]
+        (directory := self._directory / name / "volumes").mkdir()
+        for device in (Path(each["DeviceName"]).name for each in volumes):
+            (disk := directory.with_name(f"{device}.img")).touch()
+            os.truncate(disk, 2**28)
+            loop = subprocess.check_output(["losetup", "--find", "--show", disk], text=True)
+            (directory / device).symlink_to(loop.strip())
 
     def _customise(self, etc):
         """All that differs from the cached image."""
@@ -186,5 +201,7 @@ class Hypervisor:
             os.kill(self._init(name), 9)
         self.running.pop(name).wait()
         cgroups.remove(cgroup_of(name))
+        for link in (self._directory / name).glob("volumes/*"):
+            subprocess.run(["losetup", "--detach", link.readlink()], check=True)
         # Each has most of a gigabyte of programs.
         shutil.rmtree(self._directory / name)

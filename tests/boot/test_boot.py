@@ -1,16 +1,19 @@
 """The example of docs/aws.md, in which each instance boots from its own user data."""
 
+import base64
+import json
 import shlex
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.boot.world import FOR_THIS_HOST, KUBERNETES, REGION, control_plane, world  # noqa: F401
+from tests.boot.world import FOR_THIS_HOST, KUBERNETES, REGION, control_plane, etcdctl, world  # noqa: F401
 from tests.clouds.aws.account import NAME, counts, holdings
 from tests.downloads import ROOT
 from tests.e2e.users import eventually
 
 pytestmark = [pytest.mark.binaries, pytest.mark.timeout(1500)]
+LOGIN = base64.b64encode(b"reader:hunter2").decode()
 
 
 def example():
@@ -26,10 +29,41 @@ def example():
     return create, validate
 
 
+def add_secrets_and_a_volume(user):
+    key = {"name": "supplied", "secret": base64.b64encode(bytes(range(32))).decode()}
+    entry = {"resources": ["secrets", "configmaps"], "providers": [{"aescbc": {"keys": [key]}}]}
+    for secret, content in {
+        "encryptionconfig": {"kind": "EncryptionConfiguration", "resources": [entry]},
+        "dockerconfig": {"auths": {"registry.example.com": {"auth": LOGIN}}},
+    }.items():
+        user.kubewright("create", "secret", secret, NAME, "-f-", stdin=json.dumps(content))
+    documents = json.loads(user.kubewright("get", "all", NAME, "-ojson").stdout)
+    documents[0]["spec"] |= {
+        "encryptionConfig": True,
+        "updatePolicy": "external",
+        "ntp": {"managed": True},
+    }
+    documents[-1]["spec"] |= {
+        "volumes": [{"device": "/dev/sdf", "size": 1}],
+        "volumeMounts": [
+            {
+                "device": "/dev/sdf",
+                "path": "/data",
+                "filesystem": "ext4",
+                "mountOptions": ["noatime"],
+            }
+        ],
+    }
+    user.kubewright("replace", "-f-", stdin=json.dumps(documents))
+
+
 def test_the_documented_cluster_boots_and_resolves_names(world):  # noqa: F811
     aws, user, machines = world.aws, world.user, world.machines
     before, (create, validate) = counts(aws), example()
+    create.remove("--yes")
     user.kubewright(*create)
+    add_secrets_and_a_volume(user)
+    user.kubewright("update", "cluster", NAME, "--yes")
     world.start_controllers()
     user.kubewright(*validate)
     workers = user.nodes("-l", "node-role.kubernetes.io/node")
@@ -45,6 +79,19 @@ def test_the_documented_cluster_boots_and_resolves_names(world):  # noqa: F811
     assert {"dl.k8s.io", "github.com", "helm.cilium.io", "registry.k8s.io"} < hosts
     assert world.denied == []
     assert [name for name, text in aws.consoles.items() if "FAILED agent" in text] == []
+
+    mounts = [machines.run(each, "findmnt", "-no", "FSTYPE,OPTIONS", "/data") for each in workers]
+    (mounted,) = filter(None, mounts)
+    assert mounted.startswith("ext4")
+    assert "noatime" in mounted
+    assert LOGIN in machines.run(workers[0], "cat", "/var/lib/kubelet/config.json")
+    assert '"0"' in machines.run(workers[0], "cat", "/etc/apt/apt.conf.d/99kubewright-updates")
+    user.kubectl("create", "configmap", "sealed", "--from-literal=word=in-the-clear")
+    in_etcd = etcdctl(
+        machines, control_plane(user)[0], "get", "/registry/configmaps/default/sealed"
+    )
+    assert "k8s:enc:aescbc:v1:supplied:" in in_etcd
+    assert "in-the-clear" not in in_etcd
 
     drop = ("OUTPUT", "-t", "raw", "-d", "100.64.0.10", "-j", "DROP")
     assert machines.run(workers[0], "iptables", "--insert", *drop) == ""

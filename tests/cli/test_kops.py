@@ -45,7 +45,7 @@ def test_durations_are_gos(text, seconds):
 def test_commands_to_come_are_refused_by_name(kw):
     for command in kops.COMMANDS_TO_COME:
         assert f"`{command}` is a kOps command" in kw.refuses(f"{command} x --flag")
-    assert "`get secrets` is a kOps command" in kw.refuses("get secret")
+    assert "`get keypairs` is a kOps command" in kw.refuses("get keypair")
 
 
 @pytest.mark.parametrize(
@@ -53,11 +53,9 @@ def test_commands_to_come_are_refused_by_name(kw):
     [
         (f"{DRY} --ipv6 --instance-manager=a", ["--ipv6", "--instance-manager"]),
         ("update cluster demo --phase network", ["--phase"]),
-        ("get cluster --full", ["--full"]),
         ("export kubecfg --internal", ["--internal"]),
         ("delete -f c.yaml", ["-f"]),
-        ("-v 2 get clusters", ["-v"]),
-        ("get clusters -v2", ["-v"]),
+        ("--config a get clusters", ["--config"]),
     ],
 )
 def test_flags_to_come_are_refused_by_name(kw, line, flags):

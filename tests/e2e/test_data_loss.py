@@ -216,7 +216,7 @@ def test_a_terminating_claim_does_not_preview_as_harmless(repo):
     user.kubectl("delete", "persistentvolumeclaim", "used", "--wait=false")
 
     text, error = user.kubewright(*APPLY).stdout, repo.apply(code=1).stderr
-    user.kubectl("delete", "pod/user", "persistentvolumeclaim/used")
+    user.kubectl("delete", "pod/user", "persistentvolumeclaim/used", "--ignore-not-found")
 
     assert "It destroys data." in text
     assert f"{CLAIM}used is already being deleted" in error

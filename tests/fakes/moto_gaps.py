@@ -15,7 +15,7 @@ from moto.autoscaling.responses import AutoScalingResponse
 from moto.core import responses
 from moto.core.responses import ActionResult
 from moto.ec2.exceptions import VolumeInUseError
-from moto.ec2.models.elastic_block_store import EBSBackend
+from moto.ec2.models.elastic_block_store import EBSBackend, VolumeAttachment
 from moto.ec2.models.launch_templates import LaunchTemplate
 from moto.ec2.models.nat_gateways import NatGateway
 from moto.ec2.responses.elastic_block_store import ElasticBlockStore
@@ -24,7 +24,7 @@ from moto.ec2.responses.launch_templates import LaunchTemplates
 from moto.ec2.responses.nat_gateways import NatGateways
 from moto.ec2.responses.route_tables import RouteTables
 from moto.ec2.utils import parse_user_data
-from moto.elbv2.models import FakeLoadBalancer
+from moto.elbv2.models import AvailabilityZone, ELBv2Backend, FakeLoadBalancer
 from moto.iam.models import iam_backends
 from moto.route53.responses import Route53
 from moto.sqs.models import Queue
@@ -70,7 +70,7 @@ def _mend_launches():
 
     @around(FakeAutoScalingGroup, "replace_autoscaling_group_instances")
     def launch(_, group, count, tags):
-        """It launches version 1, in the first subnet, with no profile and two root volumes."""
+        """It launches version 1 in the first subnet, with no profile and two bare root volumes."""
         if any(each["ProcessName"] == "Launch" for each in group.suspended_processes):
             return
         ec2, template = group.autoscaling_backend.ec2_backend, group.ec2_launch_template
@@ -93,6 +93,9 @@ def _mend_launches():
                 block_device_mappings=data["BlockDeviceMappings"],
             ).instances
             instance.autoscaling_group = group
+            for each in (e for e in data["TagSpecifications"] if e["ResourceType"] == "volume"):
+                volumes = [device.volume_id for device in instance.block_device_mapping.values()]
+                ec2.create_tags(volumes, {tag["Key"]: tag["Value"] for tag in each["Tags"]})
             protected = group.new_instances_protected_from_scale_in
             group.instance_states.append(InstanceState(instance, protected_from_scale_in=protected))
 
@@ -145,12 +148,51 @@ def _mend_updates():
         if not (given["launch_template"] or given["mixed_instances_policy"]):
             group.mixed_instances_policy = before
 
+    @around(AutoScalingBackend, "delete_auto_scaling_group")
+    def delete_protected_too(original, backend, name):
+        """A forced deletion takes all instances. It spares those protected from scale-in."""
+        group = backend.autoscaling_groups.get(name)
+        for state in group.instance_states if group else ():
+            state.protected_from_scale_in = False
+        original(backend, name)
+
+    @around(FakeAutoScalingGroup, "set_desired_capacity")
+    def launch_them_all(original, group, capacity):
+        """It rounds both the on-demand and the spot share down. AWS rounds the first one up."""
+        policy = group.mixed_instances_policy
+        group.mixed_instances_policy = policy and policy | {"InstancesDistribution": {}}
+        try:
+            original(group, capacity)
+        finally:
+            group.mixed_instances_policy = policy
+
     @around(Queue, "_set_attributes")
     def keep_policy(original, queue, attributes, *arguments):
         original(queue, {"Policy": getattr(queue, "policy", None)} | attributes, *arguments)
 
 
 def _mend_ec2():
+    @around(ELBv2Backend, "create_load_balancer")
+    def keep_addresses(original, backend, **given):
+        """It forgets the address that a subnet mapping names."""
+        balancer = original(backend, **given)
+        balancer.mappings = {each["SubnetId"]: each for each in given["subnet_mappings"] or ()}
+        return balancer
+
+    def zones(balancer):
+        found = [AvailabilityZone(subnet) for subnet in balancer.subnets]
+        for zone in found:
+            named = getattr(balancer, "mappings", {}).get(zone.subnet_id, {})
+            address = {key: value for key, value in named.items() if key != "SubnetId"}
+            zone.load_balancer_addresses = [address] if address else None
+        return found
+
+    FakeLoadBalancer.availability_zones = property(zones)
+    # It reports this only with the instance.
+    VolumeAttachment.delete_on_termination = property(
+        lambda each: each.instance.block_device_mapping[each.device].delete_on_termination
+    )
+
     @around(NatGateway, "__init__")
     def default_modes(original, gateway, *arguments):
         """It reports neither, so Terraform would replace a gateway that it imports."""
@@ -163,6 +205,14 @@ def _mend_ec2():
         """It gives every instance the same text."""
         text = CONSOLES.get(response._get_param("InstanceId"), "")
         return ActionResult({"Output": base64.b64encode(text.encode()).decode()})
+
+    @around(EBSBackend, "describe_volumes")
+    def any_of_the_keys(original, backend, volume_ids=None, filters=None):
+        """A filter's values are alternatives. It wants a volume to have every tag key."""
+        if len(keys := (filters or {}).get("tag-key", ())) < 2:
+            return original(backend, volume_ids, filters)
+        found = (original(backend, volume_ids, filters | {"tag-key": [key]}) for key in keys)
+        return list({volume.id: volume for volumes in found for volume in volumes}.values())
 
     @around(EBSBackend, "attach_volume")
     def attach_once(original, backend, volume_id, *arguments, **named):

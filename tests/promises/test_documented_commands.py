@@ -107,7 +107,7 @@ def test_the_command_line_parses_every_command_of_ours():
 
 
 @pytest.mark.parametrize(
-    "line", ["update clustre", "get all --ful", "get a -o xml", "get a b", "get secrets", "init"]
+    "line", ["update clustre", "get all --ful", "get a -o xml", "get a b", "get keypairs", "init"]
 )
 def test_a_wrong_command_would_be_found(line):
     assert refusal(line.split(), whole=True)

@@ -17,6 +17,8 @@ TEXTS += ["https://example.com", 'Zoë says "no"\n', "10%", "100Mi", "Node", "Co
 LEAVES = {str: TEXTS, bool: [False, True], int: [0, 1, 3, 8080, 2**31 - 1], float: [0, 0.1, 0.001]}
 # An update cannot change these.
 FIXED = {"cloudProvider", "clusterDNSDomain", "etcdClusters", "deletionProtection", "role"}
+# These need a file or a stored secret.
+FIXED |= {"addons", "encryptionConfig"}
 
 
 def candidates(shape):

@@ -184,3 +184,12 @@ def test_the_data_source_gives_another_module_the_same_connection(user, binary):
     reader.apply()
     assert set(CONNECTION) <= reader.state().keys()
     assert reader.state().items() <= owner.state().items()
+
+
+def test_addons_become_services_and_stay_as_they_were_written(module):
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "extra"}}
+    (module.directory / "extra.yaml").write_text(json.dumps(namespace))
+    module.write({"demo": cluster(addons=[{"manifest": "extra.yaml"}])}).apply()
+    services = open_state().cluster("demo").read().documents[0]["spec"]["services"]
+    assert services == {"addons-1": {"channel": "extra.yaml"}}
+    module.assert_plan_is_empty()

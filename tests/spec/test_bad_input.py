@@ -33,7 +33,11 @@ FAULTS = {
     "snake case": (manifest(nodes="min_size: 1"), "min_size", "mean minSize?"),
     "indentation": (manifest("maxPods: 5"), "spec.maxPods", "belongs under kubelet"),
     "unsupported": (manifest(nodes="warmPool: {}"), "warmPool", "not supported yet"),
-    "refused": (manifest("kubelet: {taints: []}"), "taints", "InstanceGroup's spec.taints"),
+    "refused": (
+        manifest("kubelet: {taints: ['a:NoSchedule']}"),
+        "taints",
+        "InstanceGroup's spec.taints",
+    ),
     "repeated key": (manifest(nodes="role: Node"), "spec.role", "repeated, after line 20"),
     "repeated group": (manifest(more=[WORKERS]), "metadata.name", "again, after c.yaml:15"),
     "two clusters": (manifest(more=[CLUSTER]), "", "second Cluster"),

@@ -20,6 +20,7 @@ OURS += tuple(
     f"Cluster.{name}"
     for name in (*clouds_with(Feature.MANAGED), "region", "privateEndpoint", "workloadIdentity")
 )
+OURS += ("Cluster.kubeDNS.autoscale",)
 OURS += tuple(f"InstanceGroup.{name}" for name in ("spot", "antiAffinity", "monthlyBilled"))
 OURS += tuple(
     f"{section}.failCgroupV1"

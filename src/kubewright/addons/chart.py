@@ -62,6 +62,9 @@ class AddOnContext:
     control_plane_size: int
     control_plane_taints: tuple[str, ...] = ()
     """The taints that control-plane groups have or once had, as key=value:Effect."""
+    autoscales_dns: bool = False
+    proxy_variables: Mapping[str, str] = field(default_factory=dict)
+    """The environment variables with which a controller reaches the internet."""
 
     @property
     def replicas(self) -> int:

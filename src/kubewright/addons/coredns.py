@@ -1,13 +1,18 @@
-"""Define the objects of CoreDNS, the cluster's DNS server."""
+"""Define CoreDNS, the cluster's DNS server, and its autoscaler."""
 
 from __future__ import annotations
 
 import math
 
+from kubewright.addons.chart import AddOnContext, Chart
 from kubewright.addons.rbac import binding, cluster_role
+from kubewright.addons.sources import DNS_AUTOSCALER
+from kubewright.addons.values import image as image_values
+from kubewright.addons.values import resources
 from kubewright.kube.client import Object
 from kubewright.node.config.parts import dns_service_address
 from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.dns import KubeDns
 
 _METADATA = {"name": "coredns", "namespace": "kube-system"}
 _LABELS = {"k8s-app": "kube-dns"}
@@ -15,38 +20,24 @@ _LABELS = {"k8s-app": "kube-dns"}
 _PORT = 1053
 _NOBODY = 65534
 _NODES_PER_REPLICA = 16
+_TOLERATIONS = [
+    {"key": "CriticalAddonsOnly", "operator": "Exists"},
+    {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"},
+]
 SELECTOR = "k8s-app=kube-dns"
 
 
 def coredns(
-    cluster: ClusterSpec, image: str, node_binary: str | None = None, nodes: int = 0
+    cluster: ClusterSpec, image: str, node_binary: str | None = None, nodes: int | None = 0
 ) -> list[Object]:
     """Return CoreDNS' objects, with enough replicas for that number of nodes.
 
-    With `node_binary`, the pods run that file of their node, whatever the image holds.
+    If `nodes` is None, the replicas are left to the autoscaler. With `node_binary`, the pods run
+    that file of their node, whatever the image holds.
     """
-    corefile = f"""\
-.:{_PORT} {{
-    errors
-    health {{
-        lameduck 3s
-    }}
-    ready
-    kubernetes {cluster.cluster_dns_domain} in-addr.arpa ip6.arpa {{
-        pods insecure
-        fallthrough in-addr.arpa ip6.arpa
-    }}
-    prometheus :9153
-    forward . /etc/resolv.conf {{
-        max_concurrent 1000
-    }}
-    cache 30 {{
-        denial 9984 5
-    }}
-    reload
-    loadbalance
-}}
-"""
+    dns = cluster.kube_dns
+    replicas = {} if nodes is None else {"replicas": replicas_for(nodes)}
+    annotations = {"annotations": dns.pod_annotations} if dns.pod_annotations else {}
     watch = ("list", "watch")
     return [
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": _METADATA},
@@ -60,7 +51,7 @@ def coredns(
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": _METADATA,
-            "data": {"Corefile": corefile},
+            "data": {"Corefile": dns.external_core_file or _corefile(cluster)},
         },
         _service(cluster),
         {
@@ -68,9 +59,12 @@ def coredns(
             "kind": "Deployment",
             "metadata": {**_METADATA, "labels": _LABELS},
             "spec": {
-                "replicas": max(2, math.ceil(nodes / _NODES_PER_REPLICA)),
+                **replicas,
                 "selector": {"matchLabels": _LABELS},
-                "template": {"metadata": {"labels": _LABELS}, "spec": _pod(image, node_binary)},
+                "template": {
+                    "metadata": {"labels": _LABELS, **annotations},
+                    "spec": _pod(dns, image, node_binary),
+                },
             },
         },
         {
@@ -86,7 +80,61 @@ def coredns(
     ]
 
 
+def replicas_for(nodes: int) -> int:
+    return max(2, math.ceil(nodes / _NODES_PER_REPLICA))
+
+
+def autoscaler(context: AddOnContext) -> Chart | None:
+    if not context.autoscales_dns:
+        return None
+    # Large nodes run more pods, so their cores count too.
+    linear = {"nodesPerReplica": _NODES_PER_REPLICA, "coresPerReplica": 256, "min": 2}
+    values = {
+        "fullnameOverride": DNS_AUTOSCALER.name,
+        "image": image_values(context.spec.kube_dns.cpa_image) or {"tag": "v1.9.0"},
+        "config": {"linear": linear},
+        "options": {"target": "deployment/coredns"},
+        "priorityClassName": "system-cluster-critical",
+        "resources": resources("20m", "10Mi"),
+        "tolerations": _TOLERATIONS,
+    }
+    return DNS_AUTOSCALER.configured(context, values)
+
+
+def _corefile(cluster: ClusterSpec) -> str:
+    dns = cluster.kube_dns
+    upstream = " ".join(dns.upstream_nameservers) or "/etc/resolv.conf"
+    stubs = "".join(
+        f"{domain}:{_PORT} {{\n    errors\n    cache 30\n    forward . {' '.join(servers)}\n}}\n"
+        for domain, servers in sorted(dns.stub_domains.items())
+    )
+    return f"""\
+.:{_PORT} {{
+    errors
+    health {{
+        lameduck 3s
+    }}
+    ready
+    kubernetes {cluster.cluster_dns_domain} in-addr.arpa ip6.arpa {{
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+    }}
+    prometheus :9153
+    forward . {upstream} {{
+        max_concurrent 1000
+    }}
+    cache 30 {{
+        denial 9984 5
+    }}
+    reload
+    loadbalance
+}}
+{stubs}"""
+
+
 def _service(cluster: ClusterSpec) -> Object:
+    # A Corefile that was written for kOps serves on the usual port.
+    port = 53 if cluster.kube_dns.external_core_file else _PORT
     return {
         "apiVersion": "v1",
         "kind": "Service",
@@ -100,20 +148,20 @@ def _service(cluster: ClusterSpec) -> Object:
             "clusterIP": dns_service_address(cluster),
             "selector": _LABELS,
             "ports": [
-                {"name": "dns", "port": 53, "targetPort": _PORT, "protocol": "UDP"},
-                {"name": "dns-tcp", "port": 53, "targetPort": _PORT, "protocol": "TCP"},
+                {"name": "dns", "port": 53, "targetPort": port, "protocol": "UDP"},
+                {"name": "dns-tcp", "port": 53, "targetPort": port, "protocol": "TCP"},
                 {"name": "metrics", "port": 9153, "protocol": "TCP"},
             ],
         },
     }
 
 
-def _pod(image: str, node_binary: str | None) -> Object:
+def _pod(dns: KubeDns, image: str, node_binary: str | None) -> Object:
     container: Object = {
         "name": "coredns",
         "image": image,
         "args": ["-conf", "/etc/coredns/Corefile"],
-        "resources": {"requests": {"cpu": "50m", "memory": "70Mi"}, "limits": {"memory": "170Mi"}},
+        "resources": resources(dns.cpu_request, dns.memory_request, None, dns.memory_limit),
         "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
         "readinessProbe": {
             "httpGet": {"path": "/ready", "port": 8181},
@@ -147,15 +195,13 @@ def _pod(image: str, node_binary: str | None) -> Object:
         {"weight": weight, "podAffinityTerm": {"labelSelector": pods, "topologyKey": key}}
         for key, weight in (("kubernetes.io/hostname", 100), ("topology.kubernetes.io/zone", 50))
     ]
+    spread = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": apart}}
     return {
         "serviceAccountName": "coredns",
         "priorityClassName": "system-cluster-critical",
         "dnsPolicy": "Default",
         "containers": [container],
         "volumes": volumes,
-        "tolerations": [
-            {"key": "CriticalAddonsOnly", "operator": "Exists"},
-            {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"},
-        ],
-        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": apart}},
+        "tolerations": [each.dump() for each in dns.tolerations] or _TOLERATIONS,
+        "affinity": dns.affinity.dump() if dns.affinity else spread,
     }

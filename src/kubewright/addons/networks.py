@@ -1,18 +1,25 @@
-"""Configure the charts of Cilium and Calico."""
+"""Configure the charts of Cilium, Calico and Flannel."""
 
 from __future__ import annotations
 
+import re
+
 from kubewright.addons.chart import AddOnContext, Chart, Values
-from kubewright.addons.sources import CALICO, CALICO_CRDS, CILIUM
+from kubewright.addons.sources import CALICO, CALICO_CRDS, CILIUM, FLANNEL
 from kubewright.addons.values import (
     API_HOST,
     API_PORT,
     bootstrap_tolerations,
+    flags,
     given,
     resources,
     tolerations,
 )
-from kubewright.spec.model.networking import Calico, Cilium
+from kubewright.addons.workloads import private_ca
+from kubewright.node.host.egress import image_mirror
+from kubewright.spec.model.networking import Calico, Cilium, CiliumIngress, Flannel, Hubble
+
+_HUBBLE_ISSUER = "hubble-ca"
 
 
 def charts(context: AddOnContext) -> list[Chart]:
@@ -21,10 +28,16 @@ def charts(context: AddOnContext) -> list[Chart]:
         return [CALICO_CRDS.configured(context, {}), _calico(context, networking.calico)]
     if networking.choice == "cilium":
         return [_cilium(context, networking.cilium or Cilium.empty())]
+    if networking.flannel is not None:
+        return [_flannel(context, networking.flannel)]
     return []
 
 
-def network_namespaces(context: AddOnContext) -> list[Values]:
+def network_objects(context: AddOnContext) -> list[Values]:
+    """Return what the network needs and its chart lacks."""
+    cilium = context.spec.networking.cilium
+    if cilium and cilium.hubble.enabled:
+        return private_ca(_HUBBLE_ISSUER)
     if context.spec.networking.calico is None:
         return []
     metadata = {
@@ -63,8 +76,9 @@ def _cilium(context: AddOnContext, spec: Cilium) -> Chart:
         "encryption": {"enabled": spec.enable_encryption, "type": spec.encryption_type},
         "l7Proxy": spec.enable_l7_proxy,
         "cni": {"exclusive": spec.cni_exclusive},
-        # Its certificates would be new at every rendering.
-        "hubble": {"enabled": False},
+        "hubble": _hubble(spec.hubble),
+        "ingressController": _ingress(spec.ingress),
+        "cluster": _mesh_identity(context, spec),
         "prometheus": {
             "enabled": spec.enable_prometheus_metrics,
             "port": spec.agent_prometheus_port,
@@ -77,6 +91,52 @@ def _cilium(context: AddOnContext, spec: Cilium) -> Chart:
         "operator": given(operator),
     }
     return CILIUM.configured(context, given(values))
+
+
+def _hubble(spec: Hubble) -> Values:
+    if not spec.enabled:
+        return {"enabled": False}
+    issuer = {"group": "cert-manager.io", "kind": "Issuer", "name": _HUBBLE_ISSUER}
+    values = {
+        "enabled": True,
+        "metrics": given({"enabled": spec.metrics or None}),
+        "relay": {"enabled": True, "priorityClassName": "system-cluster-critical"},
+        # The chart's own certificates would be new at every rendering.
+        "tls": {"auto": {"method": "certmanager", "certManagerIssuerRef": issuer}},
+    }
+    return given(values)
+
+
+def _ingress(spec: CiliumIngress) -> Values:
+    if not spec.enabled:
+        return {}
+    values = {
+        "enabled": True,
+        "enforceHttps": spec.enforce_https,
+        "loadbalancerMode": spec.default_load_balancer_mode,
+        "secretsNamespace": {"sync": spec.enable_secrets_sync},
+        "ingressLBAnnotationPrefixes": (spec.load_balancer_annotation_prefixes or "").split()
+        or None,
+        "service": given({"name": spec.shared_load_balancer_service_name}),
+    }
+    return given(values)
+
+
+def _mesh_identity(context: AddOnContext, spec: Cilium) -> Values:
+    if not (spec.cluster_name or spec.cluster_id):
+        return {}
+    # Cilium takes no dots, and kOps' manifests give the cluster's DNS name.
+    name = re.sub("[^a-z0-9]", "-", (spec.cluster_name or context.name).lower())[:32].strip("-")
+    return given({"name": name, "id": spec.cluster_id})
+
+
+def _flannel(context: AddOnContext, spec: Flannel) -> Chart:
+    resync = flags({"iptables-resync": spec.iptables_resync_seconds})
+    flannel = {
+        "args": ["--ip-masq", "--kube-subnet-mgr", *resync],
+        "enableNFTables": context.spec.kube_proxy.proxy_mode == "nftables",
+    }
+    return FLANNEL.configured(context, {"podCidr": context.spec.pod_cidr, "flannel": flannel})
 
 
 def _calico(context: AddOnContext, spec: Calico) -> Chart:
@@ -112,6 +172,9 @@ def _calico(context: AddOnContext, spec: Calico) -> Chart:
         "whisker": {"enabled": False},
         "priorityClassName": "system-cluster-critical",
     }
+    if proxy := image_mirror(context.spec).proxy:
+        # The operator names the images of the pods that it creates.
+        values["installation"]["registry"] = f"{proxy}/"
     if spec.bpf_enabled:
         values["kubernetesServiceEndpoint"] = {"host": API_HOST, "port": API_PORT}
     return CALICO.configured(context, values)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from kubewright.addons.chart import AddOnContext, Chart, Values
+from kubewright.addons.sources import CERT_MANAGER
 from kubewright.addons.values import bootstrap_tolerations
+from kubewright.node.host.egress import image_mirror
 
 
 def for_agent(context: AddOnContext, chart: Chart, role: str) -> Values:
@@ -23,4 +25,9 @@ def for_agent(context: AddOnContext, chart: Chart, role: str) -> Values:
         release |= {"controller": chart.controller.workload, "role": role}
         if not role:
             release["tolerations"] = bootstrap_tolerations(context)
+    if context.proxy_variables and (chart.controller or chart.name == CERT_MANAGER.name):
+        release["environment"] = dict(context.proxy_variables)
+    assets = context.spec.assets
+    if assets.container_proxy or assets.container_registry:
+        release["imageMirror"] = asdict(image_mirror(context.spec))
     return release

@@ -27,7 +27,17 @@ NODE_PROBLEM_DETECTOR = ChartSource(
 )
 SNAPSHOT_CONTROLLER = ChartSource("snapshot-controller", "https://piraeus.io/helm-charts", "5.2.0")
 
+DNS_AUTOSCALER = ChartSource(
+    "coredns-autoscaler",
+    "https://kubernetes-sigs.github.io/cluster-proportional-autoscaler",
+    "1.1.0",
+    "cluster-proportional-autoscaler",
+)
+FLANNEL = ChartSource("flannel", "https://flannel-io.github.io/flannel", "v0.28.9")
+
 SOURCES = (
+    DNS_AUTOSCALER,
+    FLANNEL,
     CALICO,
     CALICO_CRDS,
     CERT_MANAGER,

@@ -27,13 +27,13 @@ from kubewright.cli.commands import (
     upgrade,
     validate,
 )
-from kubewright.cli.parsing.invocation import Invocation, Name, StateUrl
+from kubewright.cli.parsing.invocation import Invocation, Name, StateUrl, Verbosity
 from kubewright.cli.parsing.verbs import PROGRAM, Verb, share_options
 from kubewright.cli.ui.output import complain, explain, note
 from kubewright.errors import KubewrightError
 
 
-def _root(name: Name = None, state: StateUrl = None) -> None:
+def _root(name: Name = None, state: StateUrl = None, verbosity: Verbosity = None) -> None:
     """Declare the flags that every command takes."""
 
 
@@ -43,6 +43,7 @@ def command_tree() -> TyperGroup:
     app.add("apply", apply.apply_files)
     app.add("replace", edit.replace_files)
     app.add("render", repository.render)
+    app.add("convert", repository.convert)
     app.add("init", repository.init)
     app.add("credential", access.credential)
     app.add("logs", machines.logs)

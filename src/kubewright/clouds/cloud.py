@@ -109,6 +109,10 @@ class Cloud(ABC):
         """Return the files that machines download as they boot."""
         return []
 
+    def images(self, mirror: str, helm: str) -> list[Asset]:
+        """Return the images of the add-ons, whose charts are in the directory `mirror`."""
+        return []
+
 
 class SelfManagedCloud(Cloud):
     """A cloud that provides machines, on which Kubewright runs Kubernetes and etcd."""

@@ -40,6 +40,11 @@ class Machine:
     deregistered: bool = False
     # Whether a roll has taken it out of its group, which cannot take it back.
     detached: bool = False
+    zone: str = ""
+    machine_type: str = ""
+    spot: bool = False
+    # Whether its group chooses among a list of types, which no longer has this machine's.
+    unlisted_type: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from kubewright.graph.plan import Action, Change, differences, in_order
@@ -13,7 +14,7 @@ from kubewright.graph.resources import Attributes, Graph
 def diff(graph: Graph) -> list[Change]:
     with ThreadPoolExecutor() as pool:
         batches = list(pool.map(lambda driver: driver.observe(), graph.drivers))
-    changes = []
+    changes, groups = [], {(r.kind, r.name): r.group for r in graph.resources}
     for driver, observed in zip(graph.drivers, batches, strict=True):
         desired = {r.name: r.attributes for r in graph.resources if r.kind == driver.kind}
         for name in observed.keys() | desired.keys():
@@ -28,9 +29,8 @@ def diff(graph: Graph) -> list[Change]:
                 action = Action.UPDATE
             else:
                 continue
-            changes.append(
-                Change(action, driver.kind, name, found, *driver.disruption(action, found))
-            )
+            change = Change(action, driver.kind, name, found, *driver.disruption(action, found))
+            changes.append(replace(change, group=groups.get((driver.kind, name), "")))
     return in_order(changes)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -80,6 +80,8 @@ class Change:
     effect: str = ""
     service: str = ""
     data_loss: DataLoss | None = None
+    group: str = field(default="", compare=False)
+    """The instance group whose machines the resource launches, if any."""
 
     @property
     def heading(self) -> str:
@@ -106,7 +108,7 @@ class Change:
         return [f"    {line}" for line in lines]
 
     def to_data(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {key: value for key, value in vars(self).items() if key != "group"} | {
             "differences": [_plain(each) for each in self.differences],
             "data_loss": asdict(self.data_loss) if self.data_loss else None,
         }

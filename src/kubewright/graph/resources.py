@@ -17,6 +17,8 @@ class Resource:
     kind: str
     name: str
     attributes: Attributes
+    group: str = ""
+    """The instance group whose machines it launches, if any."""
 
 
 class DeletingDriver(ABC):

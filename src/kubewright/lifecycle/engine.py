@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from kubewright.codegen.module import Block
@@ -31,6 +32,10 @@ class Instance:
     running: bool
     up_to_date: bool
     ready: bool
+    zone: str = ""
+    machine_type: str = ""
+    started: datetime | None = None
+    spot: bool = False
 
 
 @dataclass(frozen=True)

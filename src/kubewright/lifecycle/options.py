@@ -24,7 +24,7 @@ def check_names(**collections: Collection[str] | None) -> None:
 @dataclass(frozen=True)
 class RollOptions:
     groups: Collection[str] | None = None
-    """The instance groups to roll, or None for all."""
+    """The instance groups to change, or None for all."""
     machines: Collection[str] | None = None
     """The machines that may be replaced, or None for all."""
     force: bool = False
@@ -46,6 +46,11 @@ class RollOptions:
 
     def covers(self, group: str) -> bool:
         return self.groups is None or group in self.groups
+
+    def leaves(self, change: Change) -> bool:
+        """Return whether the change is to a group that is not among `groups`."""
+        group = change.name if change.kind == "Machines" else change.group
+        return bool(group) and not self.covers(group)
 
     def selects(self, machine: Machine) -> bool:
         named = self.machines is None or machine.name in self.machines
@@ -87,6 +92,8 @@ class ApplyOptions:
 
     def defers(self, change: Change, cloud: str) -> bool:
         """Return whether the apply leaves this change to a later roll or apply."""
+        if self.roll.leaves(change):
+            return True
         if change.replaces_machines:
             return not self.replaces_machines
         if change.service or change.kind == "Node":

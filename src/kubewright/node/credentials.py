@@ -6,8 +6,12 @@ import json
 from datetime import datetime
 
 from kubewright.node.config.machine import ENCRYPTION_CONFIG, PKI, Facts, MachineConfig, fill
+from kubewright.pki import encryption
 from kubewright.pki.certificates import Subject, Usage, issue
 from kubewright.pki.keyring import CertificateAuthority, Keyring
+from kubewright.pki.user_secrets import DOCKER_SECRET, ENCRYPTION_SECRET, SECRET_PREFIX
+
+_KUBELET_LOGINS = "/var/lib/kubelet/config.json"
 
 
 def credentials(
@@ -34,18 +38,25 @@ def credentials(
             f"{PKI}/front-proxy-ca.crt": keyring.trusted(CertificateAuthority.FRONT_PROXY),
             f"{PKI}/sa.key": keyring.service_account_key,
             f"{PKI}/sa.pub": keyring.service_account_public_keys,
-            ENCRYPTION_CONFIG: _encryption_config(keyring),
+            ENCRYPTION_CONFIG: _encryption_config(config, keyring),
         }
+    if version := config.versions.get(SECRET_PREFIX + DOCKER_SECRET):
+        files[_KUBELET_LOGINS] = keyring.user_secrets[DOCKER_SECRET][version]
     return files
 
 
-def _encryption_config(keyring: Keyring) -> str:
+def _encryption_config(config: MachineConfig, keyring: Keyring) -> str:
     # Unlike aescbc, secretbox is authenticated; unlike aesgcm, it has no limit on writes per key.
     keys = [{"name": name, "secret": secret} for name, secret in keyring.encryption_keys]
-    return json.dumps(
-        {
-            "apiVersion": "apiserver.config.k8s.io/v1",
-            "kind": "EncryptionConfiguration",
-            "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": keys}}]}],
-        }
+    stored = {
+        version: json.loads(text)["resources"]
+        for version, text in keyring.user_secrets.get(ENCRYPTION_SECRET, {}).items()
+    }
+    entries = encryption.merged(
+        {"secretbox": {"keys": keys}},
+        stored.get(config.versions.get(SECRET_PREFIX + ENCRYPTION_SECRET, ""), []),
+        [entry for entries in stored.values() for entry in entries],
+        in_use=bool(config.settings.get("encryptionConfig")),
     )
+    header = {"apiVersion": encryption.API_VERSION, "kind": encryption.KIND}
+    return json.dumps(header | {"resources": entries})

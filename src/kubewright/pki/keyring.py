@@ -7,7 +7,7 @@ import hashlib
 import json
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
@@ -32,6 +32,7 @@ class CertificateAuthority(StrEnum):
 
 _SERVICE_ACCOUNT = "service-account"
 _ENCRYPTION = "encryption"
+_USER_SECRETS = "user-secrets"
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class KeySet:
 @dataclass(frozen=True)
 class Keyring:
     sets: Mapping[str, KeySet] = field(repr=False)
+    user_secrets: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    """What `create secret` was given, by the secret's name and then by version, oldest first."""
 
     @classmethod
     def generate(cls, now: datetime) -> Keyring:
@@ -77,7 +80,8 @@ class Keyring:
         try:
             stored = json.loads(content)
             names = (*(ca.value for ca in CertificateAuthority), _SERVICE_ACCOUNT, _ENCRYPTION)
-            return cls({name: _read_set(stored[name]) for name in names})
+            sets = {name: _read_set(stored[name]) for name in names}
+            return cls(sets, stored.get(_USER_SECRETS, {}))
         except (ValueError, KeyError, TypeError):
             # The cause is dropped because a decoding error carries the text, keys included.
             raise KubewrightError(
@@ -86,7 +90,9 @@ class Keyring:
             ) from None
 
     def to_json(self) -> bytes:
-        stored = {name: asdict(key_set) for name, key_set in self.sets.items()}
+        stored: dict[str, object] = {name: asdict(each) for name, each in self.sets.items()}
+        if self.user_secrets:
+            stored[_USER_SECRETS] = self.user_secrets
         return json.dumps(stored, indent=2).encode() + b"\n"
 
     @cached_property
@@ -116,7 +122,7 @@ class Keyring:
 
     def _with_cas(self, change: Callable[[CertificateAuthority, KeySet], KeySet]) -> Keyring:
         changed = {each.value: change(each, self.sets[each]) for each in CertificateAuthority}
-        return Keyring({**self.sets, **changed})
+        return replace(self, sets={**self.sets, **changed})
 
     def signer(self, ca: CertificateAuthority) -> KeyPair:
         key = self.sets[ca].primary_first[0]

@@ -21,7 +21,7 @@ from kubewright.provider.protocol.values import Values
 from kubewright.provider.redaction import with_redacted
 from kubewright.provider.settings import Settings
 from kubewright.provider.shapes import check_shapes
-from kubewright.spec.manifest import check_known
+from kubewright.spec.manifest import check_known, written_version
 
 
 class ClusterResource(Resource):
@@ -61,7 +61,8 @@ class ClusterResource(Resource):
                     [Diagnostic("environment needs manifest_path", fix, ("environment",))]
                 )
             with _explained(config):
-                check_known(to_documents(config))
+                documents = to_documents(config)
+                check_known(documents, pinned_version=written_version(documents))
         elif not isinstance(config["manifest_path"], Unknown):
             fix = "Describe the cluster in one place: move this setting there, or remove it."
             beside = [name for name in SPEC if not isinstance(config.get(name), Unknown | None)]

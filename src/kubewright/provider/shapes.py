@@ -63,7 +63,7 @@ def _checked_object(kind: Object, value: Values, path: Path, errors: list[Diagno
                 result[meant] = Unknown()
         elif attribute is REFUSED:
             # The spec's check says why it cannot be set, whatever its type.
-            result[name] = item if isinstance(item, Unknown) else ""
+            result[name] = item if isinstance(item, Unknown) or item in (None, "") else "set"
         else:
             result[name] = _checked(attribute.type, item, (*path, name), errors)
     return result

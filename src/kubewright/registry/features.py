@@ -40,6 +40,8 @@ class Feature(Enum):
     """An instance group chooses the size of its root volumes."""
     SPOT_POOLS = auto()
     """A node pool can consist of spot machines."""
+    GROUP_ZONES = auto()
+    """An instance group can name its zones."""
     POOL_ZONES = auto()
     """A node pool names its zones, and no subnets."""
 

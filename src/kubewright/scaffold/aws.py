@@ -42,6 +42,7 @@ class AwsChoices:
     ssh_access: Sequence[str] = ()
     api_load_balancer_type: str | None = None
     api_public_name: str | None = None
+    api_ssl_certificate: str | None = None
     associate_public_ip: bool | None = None
     discovery_store: str | None = None
     encrypt_etcd_storage: bool | None = None
@@ -66,8 +67,11 @@ def cluster_fields(aws: AwsChoices, name: str, listed: list[_Data], groups: Sequ
     """Return the Cluster's fields. `groups` are those of the control plane."""
     dns = (aws.dns or ("public" if aws.dns_zone else "none")).title()
     public_name = aws.api_public_name or (None if dns == "None" else f"api.{name}")
-    by_record = dns != "None" and not aws.private and not aws.api_load_balancer_type
+    wants_balancer = aws.private or aws.api_load_balancer_type or aws.api_ssl_certificate
+    by_record = dns != "None" and not wants_balancer
     balancer = {"class": "Network", "type": (aws.api_load_balancer_type or "public").title()}
+    if aws.api_ssl_certificate:
+        balancer["sslCertificate"] = aws.api_ssl_certificate
     topology: _Data = {"dns": {"type": dns}}
     if aws.bastion and dns != "None":
         topology["bastion"] = {"bastionPublicName": f"bastion.{name}"}

@@ -93,6 +93,12 @@ class Helm:
         flags += [] if hooks else ["--no-hooks"]
         return self._output(service, "template", f"--kube-version={version}", *flags)
 
+    def template_directory(self, chart: Path, *flags: str) -> bytes:
+        """Render a chart of our own making, which is no service."""
+        with self._scratch() as work:
+            finish(self._run(work, "template", str(chart), *flags), self.clock)
+            return (work.directory / "output").read_bytes()
+
     def preview_upgrade(self, service: RenderedService) -> Object:
         """Return the record that an upgrade would store. Unlike a template, it has its revision."""
         flags = ("--dry-run=server", "--take-ownership", "--output=json")

@@ -17,6 +17,7 @@ from kubewright.applier.secrets import Redactor, names_of, private_values
 from kubewright.errors import Invalid, InvalidInput
 from kubewright.kube.client import Object
 from kubewright.services import kustomize
+from kubewright.services.channels import channel_objects
 from kubewright.services.chart_archive import Files
 from kubewright.services.chart_contents import EmptyChart, template_contents
 from kubewright.services.chart_dependencies import packaged
@@ -48,7 +49,7 @@ class ServiceSource:
         self._manifest, self._name, self._helm = manifest, name, helm
         self._service = manifest.cluster.services[name]
 
-    def render(self, stored_chart: Callable[[], Files]) -> Rendering:
+    def render(self, stored_chart: Callable[[], Files], kubernetes: str) -> Rendering:
         service = self._service
         if chart := service.helm:
             with self._blaming("helm"):
@@ -62,8 +63,16 @@ class ServiceSource:
         if service.kustomize:
             with self._blaming("kustomize"):
                 return self._kustomized(service.kustomize, texts, patches)
+        if location := service.channel:
+            with self._blaming("channel"):
+                place = location if "://" in location else str(self._path(location, "channel"))
+                if not (objects := channel_objects(place, kubernetes)):
+                    raise Invalid(f"has no objects for Kubernetes {kubernetes}", _REMOVE)
+                return self._overlaid([(objects, True)], texts, patches)
         with self._blaming("manifests"):
-            return self._listed(texts, patches)
+            entries = enumerate(service.manifests or ())
+            found = [(self._entry(index, entry), is_path(entry)) for index, entry in entries]
+            return self._overlaid(found, texts, patches)
 
     def check_chart(self, rendering: Rendering, version: str) -> None:
         """Render a chart with no cluster, to find its mistakes before anything is changed."""
@@ -108,9 +117,10 @@ class ServiceSource:
             raise Invalid("renders no objects", f"Check the kustomization's resources. {_REMOVE}")
         return Rendering(objects, hidden=find_hidden(objects, [], [], patches))
 
-    def _listed(self, texts: list[bytes], patches: list[Any]) -> Rendering:
-        entries = self._service.manifests or ()
-        found = [(self._entry(index, entry), is_path(entry)) for index, entry in enumerate(entries)]
+    def _overlaid(
+        self, found: list[tuple[list[Object], bool]], texts: list[bytes], patches: list[Any]
+    ) -> Rendering:
+        """Render lists of objects, each given with whether it was read from a file."""
         if not (objects := [body for bodies, _ in found for body in bodies]):
             raise Invalid("is empty", f"List its files or objects. {_REMOVE}")
         inline = [body for bodies, in_file in found if not in_file for body in bodies]

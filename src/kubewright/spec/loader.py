@@ -1,5 +1,7 @@
 """Read and write manifests: files, directories and standard input; YAML and JSON."""
 
+import io
+import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -24,6 +26,25 @@ def load(sources: Sequence[str], stdin: BinaryIO | None = None) -> list[Document
 
         raise InvalidInput(problems + field_problems(documents))
     return documents
+
+
+def read_texts(sources: Sequence[str]) -> list[str]:
+    """Return the text of each file, once it is known to be YAML."""
+    texts = []
+    for file in (each for source in sources for each in files_in(source)):
+        try:
+            content = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        except OSError as error:
+            raise InvalidInput([_unreadable(file, error)]) from None
+        if parse(content, "<stdin>" if file == "-" else file):
+            texts.append(as_text(content))
+    if not texts:
+        raise InvalidInput([Problem("holds no documents", "Give a manifest.", file=sources[0])])
+    return texts
+
+
+def as_text(content: bytes) -> str:
+    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "replace").read()
 
 
 def parse(content: bytes, file: str) -> list[Document]:

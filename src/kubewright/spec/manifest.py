@@ -1,16 +1,18 @@
 """One cluster's documents, validated together."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubewright.errors import FieldPath, InvalidInput, Problem
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
+from kubewright.spec.kops_forms import spelled_out
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.kinds import ALL_KINDS, KINDS
 from kubewright.spec.model.roles import Role
-from kubewright.spec.model.section import Section
+from kubewright.spec.model.section import CONVERT, Section
 from kubewright.spec.model.ssh import SSHCredentialSpec
 from kubewright.spec.model.values import choose, describe
 from kubewright.spec.names import MAX_CLUSTER_NAME, MAX_GROUP_NAME, name_fault
@@ -77,7 +79,7 @@ def build(
     """
     readings: list[Reading[Any]] = []
     problems: list[Problem] = []
-    for document in documents:
+    for document in map(spelled_out, documents):
         if document.kind in KINDS:
             readings.append(Reading(document, KINDS[document.kind]))
         else:
@@ -107,11 +109,23 @@ def check_known(
     documents: Sequence[Document], *, pinned_version: str | None = None, complete: bool = True
 ) -> list[Problem]:
     """Raise the problems, and return the warnings, that no value for an UNKNOWN could cure."""
-    readings: list[Reading[Any]] = [Reading(one, KINDS[one.kind]) for one in documents]
+    readings: list[Reading[Any]] = [
+        Reading(one, KINDS[one.kind]) for one in map(spelled_out, documents)
+    ]
     _check(readings, complete, pinned_version)
     if problems := [problem for reading in readings for problem in reading.problems]:
         raise InvalidInput(problems)
     return [warning for reading in readings for warning in reading.warnings]
+
+
+def written_version(documents: Sequence[Document]) -> str | None:
+    """Return the exact release that the Cluster names.
+
+    Where the stored cluster is not known, it counts as pinned: that cluster may be running it.
+    """
+    written = (each.text("spec", "kubernetesVersion") or "" for each in documents)
+    exact = (re.fullmatch(r"v?(1\.[1-9][0-9]\.[0-9]+)", each) for each in written)
+    return next((each[1] for each in exact if each), None)
 
 
 def field_problems(documents: Sequence[Document]) -> list[Problem]:
@@ -174,7 +188,16 @@ def _unknown_kind(document: Document) -> Problem:
     if kind == "Environment":
         return document.problem("cannot be stored", "Choose it with --env.", ("kind",))
     message = "is required" if kind is None else f"{describe(kind)} is not a kind of document"
-    return replace(document.problem(message, choose(kind, ALL_KINDS), ("kind",)), kind="")
+    fix = choose(kind, ALL_KINDS)
+    if is_additional_object(document):
+        fix = f"Objects for the cluster belong in one of `services`. {CONVERT}"
+    return replace(document.problem(message, fix, ("kind",)), kind="")
+
+
+def is_additional_object(document: Document) -> bool:
+    """Return whether it is a Kubernetes object, which kOps would apply to the cluster."""
+    version = document.text("apiVersion") or API_VERSION
+    return document.kind not in ("", *ALL_KINDS) and not version.startswith(("kops", "kubewright"))
 
 
 def _check_cluster_labels(readings: list[Reading[Any]], cluster: str) -> None:

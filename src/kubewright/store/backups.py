@@ -68,6 +68,8 @@ class EtcdSettings:
     """The name of the key without which the Secrets in a backup cannot be read."""
     restore_revision: int = 0
     """The revision at which the initial members start from that backup, all alike."""
+    copy_url: str = ""
+    """Where each backup is copied to, beside this directory."""
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class ClusterStatus:
     """The API's URL. It is None before the first apply, and empty until the cloud assigns it."""
     service_digests: Mapping[str, str] = stored_by_prefix("service.")
     """The digest of what each service of the stored spec renders."""
+    secrets: Mapping[str, str] = stored_by_prefix("userSecret.")
+    """The version of each secret that `create secret` stored. An apply moves it to `versions`."""
 
     applying: bool = stored("applying", False, FLAG)
     """Whether an apply has started and not finished.

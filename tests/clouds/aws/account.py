@@ -2,11 +2,12 @@
 
 import json
 import re
+from datetime import timedelta
 from pathlib import Path
 
 import yaml
 
-from tests.fakes.aws import BUCKET, REGION, UBUNTU
+from tests.fakes.aws import BUCKET, REGION
 
 NAME = "shop.example.com"
 ZONES = f"{REGION}a,{REGION}b,{REGION}c"
@@ -66,6 +67,12 @@ def counts(aws):
     return {kind: len(found) for kind, found in holdings(aws).items()}
 
 
+def age_instances(aws):
+    """Make them too old to be still starting, so that a roll does not wait for them."""
+    for instance in aws.ec2().all_instances():
+        instance.launch_time -= timedelta(hours=1)
+
+
 def tags(described):
     return {tag["Key"]: tag["Value"] for tag in described.get("Tags", ())}
 
@@ -86,7 +93,8 @@ def changes(kw, arguments=f"update cluster {NAME}"):
 
 def assert_settled(kw, arguments="apply -f c.yaml"):
     """--detailed-exitcode would also need the cluster's API, which moto's instances do not run."""
-    assert changes(kw, arguments) == {}
+    found = changes(kw, arguments)
+    assert found == {}, found
 
 
 def write(cluster=None, /, name=NAME, key=False, **groups):
@@ -126,59 +134,3 @@ def existing_vpc(aws, cidr="172.20.0.0/16"):
 def existing_subnet(aws, vpc, cidr, zone=f"{REGION}a"):
     made = aws.client("ec2").create_subnet(VpcId=vpc, CidrBlock=cidr, AvailabilityZone=zone)
     return made["Subnet"]["SubnetId"]
-
-
-def localised(aws, text):
-    """One of kOps' fixtures, whose imaginary region, ids and buckets become real ones in moto."""
-    ec2 = aws.client("ec2")
-    text = text.replace("us-test-1", REGION).replace("arn:aws-test:", "arn:aws:")
-    text = text.replace("memfs://discovery", "s3://discovery").replace(
-        ":000000000000:", ":123456789012:"
-    )
-    # No zone of moto's offers it any more.
-    text = text.replace("m3.medium", "m5.large")
-    documents = list(filter(None, yaml.safe_load_all(text)))
-    spec, real = documents[0]["spec"], {}
-    aws.add_zone("example.com")
-    aws.client("s3").create_bucket(Bucket="discovery.example.com")
-    aws.add_image(
-        "ami-resolute", UBUNTU.format("amd64", "20220404").replace("noble-24", "resolute-26")
-    )
-    if spec.get("networkID"):
-        real[spec["networkID"]] = vpc = existing_vpc(aws, spec.get("networkCIDR", "172.20.0.0/16"))
-        for subnet in (each for each in spec["subnets"] if each.get("id")):
-            real[subnet["id"]] = existing_subnet(
-                aws, vpc, subnet["cidr"], subnet.get("zone", f"{REGION}a")
-            )
-        for name in set(re.findall(r"\bnat-\w+", text)):
-            address = ec2.allocate_address()["AllocationId"]
-            made = ec2.create_nat_gateway(SubnetId=list(real.values())[1], AllocationId=address)
-            real[name] = made["NatGateway"]["NatGatewayId"]
-        for name in set(re.findall(r"\bsg-\w+", text)):
-            real[name] = ec2.create_security_group(
-                GroupName=f"x{name}", Description="-", VpcId=vpc
-            )["GroupId"]
-    real |= _balancers(aws, text)
-    for arn in set(re.findall(r"arn:aws:iam::\d+:policy/\w+", text)):
-        statement = {"Effect": "Allow", "Action": "iam:ChangePassword", "Resource": "*"}
-        document = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
-        aws.client("iam").create_policy(PolicyName=arn.rpartition("/")[2], PolicyDocument=document)
-    for old in sorted(real, key=len, reverse=True):
-        text = text.replace(old, real[old])
-    return text
-
-
-def _balancers(aws, text):
-    for name in set(re.findall(r"loadBalancerName: (\S+)", text)):
-        listener = {"Protocol": "tcp", "LoadBalancerPort": 80, "InstancePort": 80}
-        aws.client("elb").create_load_balancer(
-            LoadBalancerName=name, Listeners=[listener], AvailabilityZones=[f"{REGION}a"]
-        )
-    arns = set(re.findall(r"targetGroupArn: (\S+)", text))
-    vpc = arns and existing_vpc(aws, "10.99.0.0/16")
-    return {
-        arn: aws.client("elbv2").create_target_group(
-            Name=arn.split("/")[1], Protocol="TCP", Port=80, VpcId=vpc
-        )["TargetGroups"][0]["TargetGroupArn"]
-        for arn in arns
-    }

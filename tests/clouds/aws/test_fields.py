@@ -20,12 +20,13 @@ from kubewright.spec.model.section import bare, element, fields_by_key, is_secti
 from kubewright.spec.model.ssh import SSHCredentialSpec
 from kubewright.spec.validation.reading import _validator
 from kubewright.store.status import ClusterStatus
+from tests.addons.settings import WALKED as ADD_ONS
 from tests.clouds.aws.account import KEY, NAME, existing_vpc
-from tests.clouds.aws.test_add_ons import EVERYTHING as ADD_ONS
 from tests.fakes.aws import REGION
 
 ELSEWHERE = {
     **dict.fromkeys([*ADD_ONS, "networking"], "test_add_ons.py walks these"),
+    "addons": "they become services",
     "cloudProvider": "it chooses the cloud",
     "deletionProtection": "it stops a delete",
     "rollingUpdate": "it sets the pace of a roll",
@@ -41,7 +42,8 @@ WORDS = """other 30s 48h /srv/a /srv/c 0600 0.5 10.1.0.0/16 172.20.64.0/20 1.33 
     https://example.com s3://discovery/other sg-1 nat-1 subnet-1 m5.large a=1 ami-amd6420260101
     other.example.com example.com jump.shop.example.com a:NoSchedule a b 192.0.2.1 20000-30000
     RBAC Webhook Node,RBAC,Webhook Node,Webhook,RBAC memory.available<1Gi memory.available=1m
-    1Mi true cpu=1 10% YQ== text pods main 1 1073741824"""
+    1Mi true cpu=1 10% YQ== text pods main 1 1073741824 3.5.21 /dev/xvdf tgw-1 172.20.0.9
+    172.20.32.9 alias/a ELBSecurityPolicy-2016-08"""
 TEXTS = [*WORDS.split(), ARN, STATEMENTS, f"{REGION}b", KEY.replace("AAAAIOMq", "AAAAIOMr")]
 NUMBERS = [2, 5, 200, 4000, 0, 90, 0.01]
 
@@ -92,7 +94,41 @@ GROUP = SHARED | {
 }
 # For the fields that the first of each rules out.
 WEBHOOK = {"authorizationMode": "Node,Webhook,RBAC", "authorizationWebhookConfigFile": "/srv/b"}
+MATCH = [{"key": "k", "operator": "In", "values": ["v"]}]
+NODES = {"matchExpressions": MATCH, "matchFields": MATCH}
+SELECTOR = {"matchExpressions": MATCH}
+PODS = {"topologyKey": "k", "labelSelector": SELECTOR, "namespaceSelector": SELECTOR}
+REQUIRED, PREFERRED = (
+    f"{w}DuringSchedulingIgnoredDuringExecution" for w in ("required", "preferred")
+)
+BY_PODS = {REQUIRED: [PODS], PREFERRED: [{"weight": 1, "podAffinityTerm": PODS}]}
+BY_NODES = {
+    REQUIRED: {"nodeSelectorTerms": [NODES]},
+    PREFERRED: [{"weight": 1, "preference": NODES}],
+}
+ROUTED = {"additionalRoutes": [{"cidr": "10.9.0.0/16", "target": "tgw-9"}]}
+CERTIFICATE = "arn:aws:acm:us-east-1:123456789012:certificate/a"
 OTHER_CLUSTERS = [
+    {
+        "subnets": [SUBNETS[0] | ROUTED, SUBNETS[1], SUBNETS[1] | {"name": "other"}],
+        "api": {
+            "loadBalancer": {
+                "subnets": [{"name": "b"}],
+                "sslCertificate": CERTIFICATE,
+                "accessLog": {"bucket": "logs"},
+            }
+        },
+        "egressProxy": {"httpProxy": {"host": "proxy"}},
+        "kubeDNS": {
+            "tolerations": [{"key": "k", "effect": "NoExecute"}],
+            "affinity": {
+                "nodeAffinity": BY_NODES,
+                "podAffinity": BY_PODS,
+                "podAntiAffinity": BY_PODS,
+            },
+        },
+    },
+    {"subnets": SUBNETS, "api": {"loadBalancer": {"type": "Internal", "subnets": [{"name": "a"}]}}},
     RAW_HOOK | {"api": {}, "iam": {}, "kubeAPIServer": WEBHOOK, "networking": {"cni": {}}},
     {"serviceAccountIssuerDiscovery": {}, "iam": {}, "networkID": "VPC", "subnets": SUBNETS},
     {"subnets": SUBNETS[1:], "api": {}},
@@ -100,6 +136,10 @@ OTHER_CLUSTERS = [
 OTHER_GROUPS = [
     RAW_HOOK | {"externalLoadBalancers": [{"targetGroupArn": f"{ARN}2"}]},
     {"hooks": [], "fileAssets": []},
+    {
+        "volumes": [{"device": "/dev/xvdd", "size": 100, "iops": 4500}],
+        "volumeMounts": [{"device": "/dev/xvdd", "filesystem": "ext4", "path": "/data"}],
+    },
 ]
 
 
@@ -150,6 +190,8 @@ def test_every_accepted_field_has_an_effect(aws):
     aws.client("s3").create_bucket(Bucket="discovery")
     vpc, known = existing_vpc(aws), {}
     TEXTS.extend([vpc, aws.add_zone("shop.example.com")])
+    address = aws.client("ec2").allocate_address()
+    TEXTS.extend([address["PublicIp"], address["AllocationId"]])
     aws.add_zone(
         "example.com.",
         HostedZoneConfig={"PrivateZone": True},
@@ -187,7 +229,7 @@ def test_every_accepted_field_has_an_effect(aws):
     def has_effect(kind, path, model, shape):
         for base, old in zip(bases, before, strict=True):
             for value in valid(model, path[-1], candidates(shape)):
-                with suppress(InvalidInput, IndexError):
+                with suppress(InvalidInput, LookupError):
                     if outcome(base | {kind: with_value(base[kind], path, value)}) != old:
                         return True
         return False

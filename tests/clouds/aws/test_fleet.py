@@ -1,7 +1,6 @@
 """Replacing instances through their autoscaling groups, with no machine really running."""
 
 import base64
-from datetime import timedelta
 
 import pytest
 
@@ -13,6 +12,7 @@ from tests.cli.stores import edit_status
 from tests.clouds.aws.account import (
     APPLY,
     NAME,
+    age_instances,
     assert_settled,
     changes,
     counts,
@@ -50,9 +50,7 @@ def test_a_roll_replaces_each_outdated_instance_once(aws, kw, update_strategy):
         jump={"role": "Bastion"} | larger,
     )
     assert "Machines are out of date" in kw(APPLY)
-    # Too old to be still starting.
-    for instance in aws.ec2().all_instances():
-        instance.launch_time -= timedelta(hours=1)
+    age_instances(aws)
     found = changes(kw)
     assert found.keys() == {f"replace Machines {group}" for group in ("jump", "main", "nodes")}
     assert {"field": "InstanceType", "old": "t3.medium", "new": "m5.large"} in found[

@@ -1,72 +1,49 @@
-"""kOps' own manifests, and what kOps makes of each."""
+"""Some of kOps' own manifests, which between them use most features. tests/long has them all."""
 
-import json
-import re
 from pathlib import Path
 
 import pytest
 
-from tests.clouds.aws.account import assert_settled, counts, localised
+from tests.clouds.aws.kops_fixtures import (
+    assert_applies_settles_and_deletes,
+    generated_with_kops_labels,
+    take,
+)
 from tests.clouds.aws.terraform import validate
-from tests.fakes.aws import REGION
-from tests.spec.samples import SHARED, needs_shared
+from tests.spec.samples import needs_shared
 
 pytestmark = [pytest.mark.slow, needs_shared]
-DIRECTORY = SHARED / "kops/manifests"
+ACCEPTED = """compress externallb external_dns_irsa ha many-addons-ccm-irsa minimal-longclustername
+    mixed_instances_spot private-shared-ip private-shared-subnet privatecalico privatecilium-eni
+    privatedns1 privateflannel shared_vpc unmanaged"""
 REFUSED = {
     "additionalobjects": "kind: 'KubeSchedulerConfiguration' is not a kind of document",
-    # It names a security group of a VPC that it has yet to make.
-    "bastionadditional_user-data": "loadBalancer.additionalSecurityGroups: the cluster's VPC",
-    "complex": "spec.authentication: is a kOps field that is not supported yet",
-    "privateciliumadvanced": "etcdManaged",
+    "complex": "spec.kubeAPIServer.cpuLimit: cannot be set",
+    "public-jwks-apiserver": "has no feature gate ServiceAccountIssuerDiscovery",
     "shared_vpc_ipv6": "ipv6CIDR: is a kOps field that is not supported yet",
 }
-ACCEPTED = sorted({file.stem for file in DIRECTORY.glob("*.yaml")} - REFUSED.keys())
-# One manifest sets this gate, with which no supported API server starts.
-REMOVED_GATE = 'ServiceAccountIssuerDiscovery: "true"'
-COUNTED = """vpc subnet internet_gateway nat_gateway security_group autoscaling_group
-    launch_template ebs_volume lb lb_target_group"""
 
 
-def take(aws, name):
-    text = localised(aws, (DIRECTORY / f"{name}.yaml").read_text())
-    Path("c.yaml").write_text(text.replace(REMOVED_GATE, ""))
-    return re.search(r"^  name: (\S+)", text, re.MULTILINE)[1].strip('"')
-
-
-@pytest.mark.parametrize("name", ACCEPTED)
+@pytest.mark.parametrize("name", ACCEPTED.split())
 def test_it_applies_plans_nothing_more_and_deletes_to_nothing(aws, kw, name):
-    cluster, before = take(aws, name), counts(aws)
-    kw("apply -f c.yaml --cloudonly --yes")
-    assert counts(aws)["Instances"] >= 2
-    assert_settled(kw)
-    kw(f"delete cluster {cluster} --yes")
-    assert counts(aws) == before
+    assert_applies_settles_and_deletes(aws, kw, take(aws, name))
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_the_others_are_refused_by_name(aws, kw, name):
-    text = (DIRECTORY / f"{name}.yaml").read_text()
-    Path("c.yaml").write_text(localised(aws, text) if name.startswith("bastion") else text)
-    assert REFUSED[name] in kw.refuses("apply -f c.yaml --yes")
-
-
-def test_the_one_with_a_removed_feature_gate_is_refused_as_written(aws, kw):
-    text = (DIRECTORY / "public-jwks-apiserver.yaml").read_text()
-    Path("c.yaml").write_text(localised(aws, text))
-    assert "has no feature gate ServiceAccountIssuerDiscovery" in kw.refuses("apply -f c.yaml")
+def test_one_that_is_refused_names_convert_and_then_applies(aws, kw, name):
+    cluster = take(aws, name)
+    error = kw.refuses("apply -f c.yaml --yes")
+    assert REFUSED[name] in error
+    assert "`kubewright convert -f FILE`" in error
+    Path("c.yaml").write_text(kw("convert -f c.yaml"))
+    assert_applies_settles_and_deletes(aws, kw, cluster)
 
 
 @pytest.mark.binaries
 def test_their_terraform_is_valid_and_has_kops_resources(aws, kw, tmp_path):
-    for name in ACCEPTED:
+    modules = []
+    for name in ACCEPTED.split():
         aws.reset()
         take(aws, name)
-        kw(f"apply -f c.yaml --target terraform --out modules/{name} --yes")
-        code = Path(f"modules/{name}/kubernetes.tf").read_text()
-        text = (DIRECTORY / f"{name}.resources.json").read_text().replace("us-test-1", REGION)
-        for kind in COUNTED.split():
-            ours = re.findall(rf'^resource "aws_{kind}" "(.*)"', code, re.MULTILINE)
-            assert sorted(ours) == sorted(json.loads(text).get(f"aws_{kind}", ())), name
-    assert len(ACCEPTED) >= 20
-    validate(tmp_path, [tmp_path / "modules" / name for name in ACCEPTED])
+        modules.append(generated_with_kops_labels(aws, kw, name))
+    validate(tmp_path, modules)

@@ -39,6 +39,13 @@ def test_main_is_backed_up_while_events_is_down(members, monkeypatch):
     assert members.call("get", "kept")["count"] == 1
 
 
+@pytest.mark.parametrize("members", ["conda-forge"], indirect=True)
+def test_a_backup_store_gets_a_copy_that_can_be_read(members, tmp_path):
+    members.found(copy_url=(url := f"file://{tmp_path}/copies"))
+    path = requests.backup(members.machine(), "manual")
+    assert members.machine().backups_at(url).find(path) == members.machine().backups.find(path)
+
+
 @pytest.mark.parametrize("members", ["debian"], indirect=True)
 def test_each_restore_raises_the_revision_above_all_before(members):
     members.found()

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kubewright.cli.commands.access import merge_entry, warning_of_kubeconfig
+from kubewright.cli.commands.rolling_update import chosen_groups
 from kubewright.cli.parsing import options
 from kubewright.cli.parsing.invocation import Invocation, invocation
 from kubewright.cli.parsing.verbs import Verb
@@ -91,6 +92,16 @@ def update_cluster(
     out: options.Out = None,
     cloudonly: options.CloudOnly = False,
     allow_data_loss: options.AllowDataLoss = None,
+    instance_group: Annotated[
+        list[str] | None, typer.Option(metavar="GROUP,...", help="Change no other instance group.")
+    ] = None,
+    instance_group_roles: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE,...", help="Change no instance group of another role."),
+    ] = None,
+    allow_kops_downgrade: Annotated[
+        bool, typer.Option("--allow-kops-downgrade", help="As in kOps; it has no effect.")
+    ] = False,
 ) -> None:
     """Make a cluster match its stored spec, without replacing machines that work.
 
@@ -98,11 +109,14 @@ def update_cluster(
     returns once the resources exist. `--target terraform` needs --yes only to hand over a
     cluster that Terraform did not build.
     """
-    from kubewright.lifecycle.options import ApplyOptions
+    from kubewright.lifecycle.options import ApplyOptions, RollOptions
 
-    run = invocation(ctx)
+    run, groups = invocation(ctx), None
     options.at_most_one({"--yes": yes, "--detailed-exitcode": detailed_exitcode})
     kubeconfig = KubeconfigFlags(create_kube_config, admin, user)
+    if instance_group or instance_group_roles:
+        options.at_most_one({"--instance-group": True, "--target terraform": target == "terraform"})
+        groups = chosen_groups(run, run.name(cluster), instance_group, instance_group_roles)
     reconciles = ctx.parent is not None and ctx.parent.command.name == "reconcile"
     chosen = ApplyOptions(
         replace_machines=reconciles,
@@ -110,6 +124,7 @@ def update_cluster(
         cloud_only=cloudonly,
         take_over=target == "direct",
         allow_data_loss=allow_data_loss or (),
+        roll=RollOptions(groups=groups),
     )
     if directory := options.terraform_directory(target, out):
         if chosen.replaces_machines:
@@ -136,6 +151,8 @@ def _preview(
     with run.store() as store:
         plan = store.plan(manifest, chosen) if manifest else store.cluster(name).plan(chosen)
     next_step = how_to_apply(plan, chosen.allow_data_loss)
+    if left := [change.heading for change in plan.changes if chosen.roll.leaves(change)]:
+        next_step += f"\nLeft for an update of all groups: {'; '.join(left)}."
     if any(change.replaces_machines for change in plan.deferred):
         next_step += "\nReplacing machines is left to `rolling-update cluster`."
     show_preview(plan, output_format, next_step)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from kubewright.cli.commands import secrets
 from kubewright.cli.commands.create_cluster import create_cluster
 from kubewright.cli.commands.edit import say_written
 from kubewright.cli.parsing import options
@@ -77,7 +78,11 @@ def create_group(
     say_written(run, written)
 
 
-app = Verb("create", "Store a new cluster or group, from flags or a manifest.")
+app = Verb("create", "Store a new cluster, group or secret, from flags or a file.")
 app.callback(invoke_without_command=True)(create_files)
 app.add("cluster", create_cluster)
 app.add("instancegroup", create_group)
+
+
+app.add("sshpublickey", secrets.create_ssh_key)
+app.add_typer(secrets.create)

@@ -1,6 +1,5 @@
 """The command `create cluster`, with kOps' flags."""
 
-import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from kubewright.cli.commands.apply import KubeconfigFlags, carry_out, write_terraform
+from kubewright.cli.commands.secrets import read_public_key
 from kubewright.cli.parsing import options
 from kubewright.cli.parsing.invocation import Invocation, invocation
 from kubewright.cli.ui.output import say_documents, warn
@@ -18,7 +18,6 @@ from kubewright.registry.features import Feature
 if TYPE_CHECKING:
     from kubewright.spec.manifest import Manifest
 
-_MAX_KEY_BYTES = 2**16
 _AWS = "On AWS"
 _ON_MANAGED = ("--node-size", "--node-volume-size", "--admin-access")
 
@@ -119,7 +118,7 @@ def create_cluster(
         str | None, _aws("IMAGE", "The bastion's AMI; --image if unset.")
     ] = None,
     networking: Annotated[
-        Literal["cilium", "calico", "amazonvpc", "kubenet", "cni"] | None,
+        Literal["cilium", "calico", "amazonvpc", "flannel", "kubenet", "cni"] | None,
         _aws(None, "The CNI plugin; cilium if unset."),
     ] = None,
     topology: Annotated[
@@ -170,7 +169,12 @@ def create_cluster(
     disable_subnet_tags: Annotated[
         bool, _aws(None, "Do not tag subnets for load balancers.", "--disable-subnet-tags")
     ] = False,
-    authorization: Annotated[Literal["RBAC"] | None, _aws(None, "As in kOps; always RBAC.")] = None,
+    api_ssl_certificate: Annotated[
+        str | None, _aws("ARN", "An ACM certificate for the API's load balancer.")
+    ] = None,
+    authorization: Annotated[
+        Literal["RBAC", "rbac"] | None, _aws(None, "As in kOps; always RBAC.")
+    ] = None,
     channel: Annotated[
         str | None, _aws("NAME", "As in kOps; it has no effect.", "--channel")
     ] = None,
@@ -211,6 +215,7 @@ def create_cluster(
         ssh_access=tuple(listed(ssh_access)),
         api_load_balancer_type=api_loadbalancer_type,
         api_public_name=api_public_name,
+        api_ssl_certificate=api_ssl_certificate,
         associate_public_ip=associate_public_ip,
         discovery_store=discovery_store,
         encrypt_etcd_storage=encrypt_etcd_storage,
@@ -235,7 +240,7 @@ def create_cluster(
             network_cidr=next(iter(cidrs), None),
             additional_cidrs=cidrs[1:],
             cloud_labels=_labels(cloud_labels or []),
-            ssh_public_key=_read_key(ssh_public_key) if ssh_public_key else None,
+            ssh_public_key=read_public_key(ssh_public_key) if ssh_public_key else None,
             assignments=set_ or [],
             removals=unset or [],
             aws=aws,
@@ -329,9 +334,3 @@ def _labels(values: list[str]) -> dict[str, str]:
             raise typer.BadParameter(f"{fault}.", param_hint="'--cloud-labels'")
         labels[key] = re.sub(r'^"(.*)"$', r"\1", value)
     return labels
-
-
-def _read_key(path: Path) -> str:
-    # Unlike Path.expanduser, this leaves an unknown ~user alone instead of raising.
-    with Path(os.path.expanduser(path)).open(encoding="utf-8-sig", errors="replace") as file:  # noqa: PTH111
-        return file.read(_MAX_KEY_BYTES)

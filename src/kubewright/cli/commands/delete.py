@@ -1,15 +1,17 @@
 """`delete cluster` and `delete instancegroup`. Neither takes its cluster from kubectl."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from kubewright.cli.commands import secrets
 from kubewright.cli.commands.access import warning_of_kubeconfig
 from kubewright.cli.commands.rolling_update import delete_instance
 from kubewright.cli.parsing import options
 from kubewright.cli.parsing.invocation import invocation
 from kubewright.cli.parsing.verbs import Verb
 from kubewright.cli.ui.output import say
+from kubewright.errors import KubewrightError
 
 
 def delete_cluster(
@@ -23,6 +25,9 @@ def delete_cluster(
     keep_backups: Annotated[
         bool, typer.Option("--keep-backups", help="Keep its backups, and the keys that they need.")
     ] = False,
+    region: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Refuse unless it is in this region.")
+    ] = None,
 ) -> None:
     """Delete a cluster, its data, its backups, its stored state and its kubeconfig entry."""
     from kubewright.cli.ui.preview import show_preview
@@ -31,6 +36,8 @@ def delete_cluster(
 
     run = invocation(ctx)
     name = run.name(cluster, ask_kubectl=False)
+    if region:
+        _check_region(run.context().state.cluster(name).read().documents[0], region)
     if not yes and unregister:
         stored = run.context().state.cluster(name)
         stored.read()
@@ -53,6 +60,16 @@ def delete_cluster(
             say(f"Removed its entry from {path}.")
 
 
+def _check_region(cluster: dict[str, Any], region: str) -> None:
+    spec = cluster["spec"]
+    places = [spec.get("region"), *(subnet.get("zone") for subnet in spec.get("subnets", ()))]
+    if (known := list(filter(None, places))) and not any(each.startswith(region) for each in known):
+        raise KubewrightError(
+            f"The cluster {cluster['metadata']['name']} is in {known[0]}, not in {region}.",
+            fix="Check that it is the one that you mean. --region can be left out.",
+        )
+
+
 def delete_group(ctx: typer.Context, group: options.Group, yes: options.Yes = False) -> None:
     """Drain and delete a group's machines, and remove the group from the spec."""
     from kubewright.cli.ui.preview import show_preview
@@ -69,7 +86,11 @@ def delete_group(ctx: typer.Context, group: options.Group, yes: options.Yes = Fa
     say(f"Deleted the group {group} of the cluster {name}.")
 
 
-app = Verb("delete", "Delete a cluster, an instance group or an instance.")
+app = Verb("delete", "Delete a cluster, an instance group, an instance or a secret.")
 app.add("cluster", delete_cluster)
 app.add("instancegroup", delete_group)
 app.add("instance", delete_instance)
+
+
+app.add("secret", secrets.delete_secret)
+app.add("sshpublickey", secrets.delete_ssh_key)

@@ -1,15 +1,21 @@
 """The command `get`, which shows stored specs and running machines."""
 
+import shlex
 from typing import Annotated, Any
 
 import typer
 
+from kubewright.cli.commands import secrets
 from kubewright.cli.parsing import options
 from kubewright.cli.parsing.invocation import invocation
 from kubewright.cli.parsing.verbs import Verb
 from kubewright.cli.ui.output import complain, note, say, say_documents, say_table
 from kubewright.cli.ui.tables import instance_data, say_clusters, say_groups, say_instances
 from kubewright.errors import KubewrightError
+
+_Full = Annotated[
+    bool, typer.Option("--full", help="With -o yaml or json, also show the fields' defaults.")
+]
 
 
 def get(ctx: typer.Context, output: options.Format = None) -> None:
@@ -18,14 +24,17 @@ def get(ctx: typer.Context, output: options.Format = None) -> None:
 
 
 def get_all(
-    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+    ctx: typer.Context,
+    cluster: options.Cluster = None,
+    output: options.Format = None,
+    full: _Full = False,
 ) -> None:
     """Show a cluster's whole spec. As YAML or JSON, it is a manifest."""
     from kubewright.lifecycle.use_cases import specs
 
     run = invocation(ctx)
-    documents = specs.read(run.context(), run.name(cluster))
-    if output_format := _data_format(ctx, output):
+    documents = (specs.read_full if full else specs.read)(run.context(), run.name(cluster))
+    if output_format := options.data_format(ctx, output):
         say_documents(documents, output_format)
     else:
         say_clusters(documents[:1])
@@ -39,6 +48,7 @@ def get_clusters(
         list[str] | None, typer.Argument(metavar="CLUSTER...", help="All of them if unset.")
     ] = None,
     output: options.Format = None,
+    full: _Full = False,
 ) -> None:
     """List the clusters in the store."""
     from kubewright.lifecycle.use_cases import specs
@@ -51,12 +61,12 @@ def get_clusters(
     failed = False
     for name in asked or context.state.names():
         try:
-            found += specs.read(context, name)[:1]
+            found += (specs.read_full if full else specs.read)(context, name)[:1]
         except KubewrightError as error:
             # One cluster that cannot be read must not hide the others.
             complain(str(error))
             failed = True
-    if (output_format := _data_format(ctx, output)) and (found or not failed):
+    if (output_format := options.data_format(ctx, output)) and (found or not failed):
         say_documents(found, output_format, lone=len(asked) == 1)
     elif found:
         say_clusters(found)
@@ -77,7 +87,7 @@ def get_groups(
 
     run = invocation(ctx)
     found = specs.pick_groups(specs.read(run.context(), run.name()), groups or [])
-    if output_format := _data_format(ctx, output):
+    if output_format := options.data_format(ctx, output):
         say_documents(found, output_format, lone=len(groups or []) == 1)
     else:
         say_groups(found)
@@ -92,7 +102,7 @@ def get_instances(
     name = run.name(cluster)
     with run.store() as store:
         found = store.cluster(name).instances()
-    if output_format := _data_format(ctx, output):
+    if output_format := options.data_format(ctx, output):
         say_documents([instance_data(instance) for instance in found], output_format)
     else:
         say_instances(found)
@@ -116,32 +126,41 @@ def get_certificates(
         }
         for each in expiries
     ]
-    if output_format := _data_format(ctx, output):
+    if output_format := options.data_format(ctx, output):
         say_documents(rows, output_format)
     else:
         say_table(("HOLDER", "NAME", "EXPIRES", "DAYS-LEFT"), (list(row.values()) for row in rows))
 
 
 def get_assets(
-    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+    ctx: typer.Context,
+    cluster: options.Cluster = None,
+    output: options.Format = None,
+    copy: Annotated[
+        bool,
+        typer.Option(
+            "--copy", help="Copy the files to the mirror, and print commands that copy the images."
+        ),
+    ] = False,
 ) -> None:
     """List the files that machines download, which a mirror in assets.fileRepository must have."""
-    from kubewright.lifecycle.use_cases.instances import assets
+    from kubewright.lifecycle.use_cases.assets import assets, copy_assets
 
     run = invocation(ctx)
+    if copy:
+        name = run.name(cluster)
+        with run.working() as context:
+            images = copy_assets(context, name)
+        for image in images:
+            say(shlex.join(["crane", "copy", image.canonical, image.download]))
+        return
     rows = [vars(each) for each in assets(run.context(), run.name(cluster))]
-    if output_format := _data_format(ctx, output):
+    if output_format := options.data_format(ctx, output):
         say_documents(rows, output_format)
     elif rows:
         say_table(("CANONICAL", "DOWNLOAD"), (list(row.values()) for row in rows))
     else:
         note("On this cloud, Kubewright has machines download nothing.")
-
-
-def _data_format(ctx: typer.Context, output: str | None) -> str | None:
-    """Return the value of -o, which may also stand before the noun, or None for a table."""
-    output_format = output or (ctx.parent.params.get("output") if ctx.parent else None)
-    return None if output_format == "table" else output_format
 
 
 app = Verb("get", "Show specs and machines. `get` and `get CLUSTER` mean `get all`.")
@@ -152,3 +171,7 @@ app.add("instancegroups", get_groups)
 app.add("instances", get_instances)
 app.add("certificates", get_certificates)
 app.add("assets", get_assets)
+
+
+app.add("secrets", secrets.get_secrets)
+app.add("sshpublickeys", secrets.get_ssh_keys)

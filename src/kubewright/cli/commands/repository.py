@@ -1,12 +1,14 @@
-"""The commands `init` and `render`, which work on files and need no state store."""
+"""The commands `init`, `render` and `convert`, which work on files and need no state store."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from kubewright.cli.parsing import options
-from kubewright.cli.ui.output import say, say_documents, warn
+from kubewright.cli.ui.output import note, say, say_documents, warn
+from kubewright.errors import InvalidInput
 
 
 def render(
@@ -23,6 +25,22 @@ def render(
     for warning in manifest.warnings:
         warn(warning)
     say_documents(manifest.documents(), output)
+
+
+def convert(files: options.Files) -> None:
+    """Rewrite a kOps manifest so that it is accepted, and explain each change on stderr."""
+    from kubewright.conversion import converter
+    from kubewright.spec.loader import read_texts
+
+    conversion = converter.convert(read_texts(files))
+    sys.stdout.write(conversion.text)
+    for change in conversion.changes:
+        note(str(change))
+    if conversion.problems:
+        note("What follows needs your decision. Its lines are those of the converted manifest.")
+        raise InvalidInput(conversion.problems)
+    if not conversion.changes:
+        note("Nothing had to change.")
 
 
 def init(

@@ -83,19 +83,12 @@ def rolling_update(
     allow_data_loss: options.AllowDataLoss = None,
 ) -> None:
     """Replace the machines that are out of date, the control plane first."""
-    from kubewright.errors import Invalid
     from kubewright.lifecycle.options import RollOptions
-    from kubewright.lifecycle.self_managed.rolling_update import select_groups
-    from kubewright.spec.model.roles import to_role
 
     run = invocation(ctx)
     name = run.name(cluster)
-    try:
-        roles = [to_role(role) for role in options.listed(instance_group_roles)]
-    except Invalid as error:
-        raise KubewrightError(f"--instance-group-roles: {error.message}.", fix=error.fix) from None
     chosen = RollOptions(
-        groups=select_groups(run.context(), name, options.listed(instance_group), roles),
+        groups=chosen_groups(run, name, instance_group, instance_group_roles),
         force=force,
         cloud_only=cloudonly,
         validate_count=validate_count,
@@ -190,3 +183,21 @@ def _roll(
 
 app = Verb("rolling-update", "Replace a cluster's outdated machines.")
 app.add("cluster", rolling_update)
+
+
+def chosen_groups(
+    run: Invocation, name: str, groups: list[str] | None, roles: list[str] | None
+) -> set[str] | None:
+    """Return the groups that --instance-group and --instance-group-roles select."""
+    from kubewright.errors import Invalid
+    from kubewright.lifecycle.self_managed.rolling_update import select_groups
+    from kubewright.spec.model.roles import to_role
+
+    written = options.listed(roles)
+    # kOps' upgrade guide names this role beside the control plane's. No group here has it.
+    others = [role for role in written if role.lower() != "apiserver"] or written
+    try:
+        known = list(map(to_role, others))
+    except Invalid as error:
+        raise KubewrightError(f"--instance-group-roles: {error.message}.", fix=error.fix) from None
+    return select_groups(run.context(), name, options.listed(groups), known)

@@ -125,3 +125,11 @@ StateUrl = Annotated[
         expose_value=False,
     ),
 ]
+
+
+Verbosity = Annotated[
+    int | None,
+    typer.Option(
+        "-v", "--v", metavar="LEVEL", help="As in kOps; it has no effect.", expose_value=False
+    ),
+]

@@ -34,31 +34,27 @@ BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0":
 
 COMMANDS_TO_COME = {
     *("distrust", "promote", "trust"),
-    *("toolbox addons", "toolbox enroll", "toolbox instance-selector", "toolbox template"),
-    *("create keypair", "create secret", "create sshpublickey"),
-    *("delete secret", "delete sshpublickey"),
-    *("get keypairs", "get secrets", "get sshpublickeys"),
+    *("toolbox addons", "toolbox enroll", "toolbox instance-selector"),
+    *("create keypair", "create secret ciliumpassword", "get keypairs"),
 }
 
-_EVERYWHERE = "--config -v --v"
+_EVERYWHERE = "--config"
 _FLAGS_TO_COME = {
     "create cluster": """
-        --api-ssl-certificate --etcd-clusters --instance-manager --ipv6 --kubernetes-feature-gates
+        --etcd-clusters --instance-manager --ipv6 --kubernetes-feature-gates
         """,
     "update cluster": """
-        --allow-kops-downgrade --api-server --ignore-kubelet-version-skew --instance-group
-        --instance-group-roles --internal --lifecycle-overrides --phase --prune --ssh-public-key
-        --use-kubeconfig""",
-    "reconcile cluster": "--allow-kops-downgrade --api-server --use-kubeconfig",
+        --api-server --ignore-kubelet-version-skew --internal --lifecycle-overrides --phase --prune
+        --ssh-public-key --use-kubeconfig""",
+    "reconcile cluster": "--api-server --use-kubeconfig",
     "rolling-update cluster": "--api-server --use-kubeconfig",
     "upgrade cluster": "--channel",
     "delete instance": "--api-server --surge --use-kubeconfig",
     "validate cluster": "--api-server --kubeconfig --max-unready-nodes --use-kubeconfig",
     "export kubeconfig": "--internal",
-    "get assets": "--copy",
-    "get clusters": "--full",
+    "toolbox template": "--channel --config-value",
     "delete": "-f --filename",
-    "delete cluster": "--count --external --interval --region --wait",
+    "delete cluster": "--count --external --interval --wait",
     "version": "--server",
 }
 

@@ -164,3 +164,9 @@ PLACE_FLAGS = {
 def place(*values: str | None) -> dict[str, str]:
     """Return the fields that those four flags set."""
     return {path: value for path, value in zip(PLACE_FLAGS, values, strict=True) if value}
+
+
+def data_format(ctx: typer.Context, output: str | None) -> str | None:
+    """Return the value of -o, which may also stand before the noun, or None for a table."""
+    output_format = output or (ctx.parent.params.get("output") if ctx.parent else None)
+    return None if output_format == "table" else output_format

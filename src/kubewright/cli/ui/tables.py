@@ -1,6 +1,7 @@
 """Print clusters, groups and machines as tables. A document that kOps wrote may lack any field."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from kubewright.cli.ui.output import say_table
@@ -40,7 +41,19 @@ def say_groups(groups: Sequence[Data]) -> None:
 
 def say_instances(instances: "Sequence[Instance]") -> None:
     header = ("NAME", "GROUP", "ROLE", "ADDRESS", "RUNNING", "UP-TO-DATE", "READY")
-    say_table(header, (list(instance_data(instance).values()) for instance in instances))
+    rows = []
+    for instance in instances:
+        data = instance_data(instance) | {"started": _age(instance.started)}
+        rows.append([value if value != "" else "-" for value in data.values()])
+    say_table((*header, "ZONE", "TYPE", "AGE", "SPOT"), rows)
+
+
+def _age(started: datetime | None) -> str:
+    if started is None:
+        return ""
+    minutes = max(0, int((datetime.now(UTC) - started).total_seconds()) // 60)
+    hours, days = minutes // 60, minutes // (24 * 60)
+    return f"{days}d" if days > 1 else f"{hours}h" if hours > 1 else f"{minutes}m"
 
 
 def instance_data(instance: "Instance") -> dict[str, Any]:
@@ -52,6 +65,10 @@ def instance_data(instance: "Instance") -> dict[str, Any]:
         "running": instance.running,
         "upToDate": instance.up_to_date,
         "ready": instance.ready,
+        "zone": instance.zone,
+        "machineType": instance.machine_type,
+        "started": f"{instance.started:%Y-%m-%dT%H:%M:%SZ}" if instance.started else "",
+        "spot": instance.spot,
     }
 
 

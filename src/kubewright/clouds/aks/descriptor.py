@@ -37,6 +37,7 @@ DESCRIPTOR = CloudDescriptor(
             Feature.SPOT_POOLS,
             Feature.AKS,
             Feature.POD_CIDR,
+            Feature.GROUP_ZONES,
             Feature.POOL_ZONES,
         }
     ),

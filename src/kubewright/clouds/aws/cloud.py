@@ -7,11 +7,10 @@ from functools import cached_property
 
 from kubewright.addons.sources import never_older
 from kubewright.clock import Clock
-from kubewright.clouds.aws import images, lookups, preflight, tag_names, unsupported_images
+from kubewright.clouds.aws import assets, images, lookups, preflight, tag_names, unsupported_images
 from kubewright.clouds.aws.add_ons import catalog
 from kubewright.clouds.aws.api import Aws, tag_list, where
 from kubewright.clouds.aws.api_models import connect
-from kubewright.clouds.aws.assets import assets
 from kubewright.clouds.aws.bucket import Bucket
 from kubewright.clouds.aws.drivers.base import AwsDeletingDriver, AwsDriver, ResourceCache
 from kubewright.clouds.aws.drivers.kinds import DESIRED, LEFTOVERS
@@ -19,7 +18,13 @@ from kubewright.clouds.aws.drivers.leftovers import PersistentVolume
 from kubewright.clouds.aws.fleet import AwsFleet
 from kubewright.clouds.aws.machine_spec import VERSIONS
 from kubewright.clouds.aws.model import cluster
-from kubewright.clouds.aws.model.context import ModelContext, ami_version_key, region, split_url
+from kubewright.clouds.aws.model.context import (
+    ModelContext,
+    ami_version_key,
+    api_url,
+    region,
+    split_url,
+)
 from kubewright.clouds.aws.names import MAX_CLUSTER_NAME
 from kubewright.clouds.aws.status import AwsStatus
 from kubewright.clouds.cloud import Asset, ExplicitDefaults, SelfManagedCloud, Teardown
@@ -32,8 +37,9 @@ from kubewright.node.config.etcd import cluster_names
 from kubewright.node.config.render import AGENT_REVISION
 from kubewright.node.host import checks as node_checks
 from kubewright.node.host.bundle import AgentBundle
+from kubewright.node.host.checks import chosen_etcd_version
 from kubewright.node.host.machine_config import HOST_VERSIONS
-from kubewright.node.host.publishing import publish_for_agents, with_bundle
+from kubewright.node.host.publishing import publish_for_agents, required_level, with_bundle
 from kubewright.pki.keyring import Keyring
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.versions import minor
@@ -69,6 +75,7 @@ class AwsCloud(SelfManagedCloud):
             architecture = architectures[group.machine_types[0]]
             if (key := ami_version_key(group, architecture)) not in found:
                 found[key] = images.find(aws, group.image, architecture)["ImageId"]
+        found["etcd"] = manifest.cluster.etcd_version or found["etcd"]
         return found | {"agentBundle": BUNDLE.digest}
 
     @classmethod
@@ -82,6 +89,9 @@ class AwsCloud(SelfManagedCloud):
             tied = catalog.versions(status.kubernetes).items()
             versions |= {name: version for name, version in tied if name.startswith("image.")}
         known.add_ons_minor = minor(status.kubernetes)
+        versions["etcd"] = chosen_etcd_version(manifest, status.versions) or versions["etcd"]
+        if (level := required_level(manifest.cluster, status, store_url)) > known.agent_level:
+            known.agent_level, versions["agentBundle"] = level, BUNDLE.digest
         status = known.merged_into(status).with_versions(versions)
         return lookups.resolve(connect(region(manifest), Clock()), manifest, status, store_url)
 
@@ -154,7 +164,7 @@ class AwsCloud(SelfManagedCloud):
             Names=[self._context.names.balancer("api")],
             ignore=["NotFound"],
         ):
-            return f"https://{balancer['DNSName'].lower()}"
+            return api_url(self.manifest.cluster, balancer["DNSName"].lower())
         raise TemporaryError("the API's load balancer does not exist yet")
 
     @property
@@ -169,7 +179,10 @@ class AwsCloud(SelfManagedCloud):
         return cluster.name_server(self._context)
 
     def assets(self) -> list[Asset]:
-        return assets(self._context, self.fleet.configs, cluster.charts(self._context))
+        return assets.files(self._context, self.fleet.configs, cluster.charts(self._context))
+
+    def images(self, mirror: str, helm: str) -> list[Asset]:
+        return assets.images(self._context, mirror, helm)
 
     def module(self) -> Module:
         from kubewright.clouds.aws.terraform import module

@@ -39,6 +39,7 @@ DESCRIPTOR = CloudDescriptor(
             Feature.POD_CIDR,
             Feature.API_ALLOWLIST,
             Feature.CLOUD_LABELS,
+            Feature.GROUP_ZONES,
             Feature.MACHINE_TYPES,
             Feature.ROOT_VOLUME_SIZE,
         }

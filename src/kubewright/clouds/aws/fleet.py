@@ -253,6 +253,7 @@ class AwsFleet(Fleet):
         name, tags = instance["InstanceId"], tags_of(instance)
         if tag_names.KEYS in tags and self._aws.clock.now() - instance["LaunchTime"] > _WATCHED_FOR:
             self._settled.add(name)
+        group = self._context.manifest.groups.get(tags[tag_names.GROUP])
         held_back = f"@{tags[tag_names.HELD_BACK]}" if tag_names.HELD_BACK in tags else ""
         return Machine(
             name,
@@ -270,6 +271,12 @@ class AwsFleet(Fleet):
             else None,
             deregistered=tags.get(tag_names.DEREGISTERED) == "true",
             detached=tag_names.DETACHED in tags,
+            zone=instance["Placement"]["AvailabilityZone"],
+            machine_type=instance["InstanceType"],
+            spot=instance.get("InstanceLifecycle") == "spot",
+            unlisted_type=bool(
+                group and group.lists_types and instance["InstanceType"] not in group.machine_types
+            ),
         )
 
     def _placed(self, machines: list[Machine]) -> list[Machine]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from kubewright.clouds.aws import images
 from kubewright.clouds.aws.api import Aws, AwsError, Raw, where
@@ -15,16 +16,17 @@ from kubewright.clouds.aws.model.context import (
     ami_version_key,
     api_balancer,
     api_name,
+    api_url,
     split_url,
 )
 from kubewright.clouds.aws.status import AwsStatus, DnsName, HostedZone
 from kubewright.clouds.aws.subnet_allocation import allocate_cidrs
 from kubewright.errors import FieldPath, Invalid, InvalidInput, KubewrightError, Problem
-from kubewright.node.config.machine import API_PORT
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.cluster import Subnet
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.model.values import nearest
 from kubewright.store.status import ClusterStatus
 
@@ -43,6 +45,7 @@ def resolve(aws: Aws, manifest: Manifest, status: ClusterStatus, store_url: str)
         # Only a new cluster: AWS cannot rename a load balancer or a target group, and a new
         # default must not change a cluster that exists.
         known.single_dashes = known.termination_handler_by_default = True
+        known.dns_autoscaler_by_default = True
     found = Resolver(aws, manifest, known.merged_into(status))
     found.account()
     found.bucket(store_url, ())
@@ -51,6 +54,7 @@ def resolve(aws: Aws, manifest: Manifest, status: ClusterStatus, store_url: str)
     found.network()
     found.hosted_zone()
     found.tag_keys()
+    found.routes_and_security_groups()
     found.endpoint()
     return found.result()
 
@@ -115,6 +119,11 @@ class Resolver:
         self._once(self._known.bucket_acls, bucket, access, path)
 
     def machines(self) -> None:
+        self._known.launched_types = {
+            name: self._known.launched_types.get(name, tuple(group.machine_types))
+            for name, group in self._manifest.groups.items()
+            if group.lists_types
+        }
         for name, group in self._manifest.groups.items():
             found = {self._architecture(each, name, group) for each in group.machine_types}
             if None in found:
@@ -196,13 +205,30 @@ class Resolver:
         groups = self._manifest.groups.values()
         self._known.tag_keys.update(keys, *(group.cloud_labels for group in groups))
 
+    def routes_and_security_groups(self) -> None:
+        known, spec = self._known, self._spec
+        for index, subnet in enumerate(spec.subnets):
+            known.route_cidrs.update(route.cidr for route in subnet.additional_routes)
+            if address := subnet.public_ip:
+                at = ("subnets", index, "publicIP")
+                self._once(known.elastic_ips, address, partial(self._allocation_of, address), at)
+        owners = (*self._manifest.groups.values(), api_balancer(spec))
+        overrides = (each.security_group_override for each in owners if each)
+        known.existing_security_groups.update(filter(None, overrides))
+
+    def _allocation_of(self, address: str) -> str:
+        filters = where(public_ip=address)
+        for found in self._aws.pages("ec2", "describe_addresses", "Addresses", Filters=filters):
+            return str(found["AllocationId"])
+        raise Invalid(f"{self._aws.region} has no Elastic IP {address}", "Allocate it first.")
+
     def endpoint(self) -> None:
         """Set the API's URL. Without DNS, it stays empty until the load balancer exists."""
         if self._spec.dns_type != "None":
-            port = "" if api_balancer(self._spec) else f":{API_PORT}"
-            endpoint = f"https://{api_name(self._manifest)}{port}"
+            endpoint = api_url(self._spec, api_name(self._manifest))
         else:
-            endpoint = self._status.endpoint or ""
+            host = urlsplit(self._status.endpoint or "").hostname
+            endpoint = api_url(self._spec, host) if host else ""
         self._status = replace(self._status, endpoint=endpoint)
 
     def _architecture(self, machine_type: str, name: str, group: InstanceGroupSpec) -> str | None:
@@ -302,7 +328,8 @@ class Resolver:
             raise Invalid(
                 "in kOps, a name in .k8s.local meant gossip DNS, which is not supported",
                 "Set topology.dns.type to None, which replaces it and needs no hosted zone. "
-                "The API is then reached through its load balancer.",
+                "The API is then reached through its load balancer. "
+                f"{CONVERT}",
             )
         if not found:
             fix = "Make it first, or do without one by setting topology.dns.type to None."

@@ -7,8 +7,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from kubewright.clouds.aws.add_ons import authenticator
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name
-from kubewright.clouds.aws.model.groups import hardware
+from kubewright.clouds.aws.model.groups import hardware, instance_requirements
 from kubewright.clouds.aws.pod_enis import eni_files, pods_use_enis
 from kubewright.node.config.cloud_settings import CloudSettings
 from kubewright.node.config.machine import (
@@ -22,28 +23,44 @@ from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 
 _ECR_PROVIDER = "ecr-credential-provider"
+_TIME_SYNC_SERVICE = "169.254.169.123"
 VERSIONS = {_ECR_PROVIDER: "1.37.0"}
 
 
 def machine_config(context: ModelContext, name: str) -> MachineConfig:
     group = context.manifest.groups[name]
     if group.role is Role.BASTION:
-        return MachineConfig(False, {}, {}, [], [], [], _settings(context, group))
+        return MachineConfig(False, {}, {}, [], [], [], _settings(context, name))
     extra = Parts(eni_files(context.spec)) + _registry_login(context)
+    if group.role is Role.CONTROL_PLANE and context.spec.authentication.aws:
+        extra += authenticator.machine_parts()
     config = host_config(context.manifest, name, _cloud_settings(context, group), extra)
-    return replace(config, settings=config.settings | _settings(context, group))
+    return replace(config, settings=config.settings | _settings(context, name))
 
 
-def _settings(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
+def _settings(context: ModelContext, name: str) -> dict[str, Any]:
+    group = context.manifest.groups[name]
+    # An edit to a list of types must not change the digest. The fleet checks each machine's type.
+    types = context.aws_status.launched_types.get(name, group.machine_types)
     parts = json.dumps([each.dump() for each in group.additional_user_data]).encode()
     found = {
         **json.loads(json.dumps(hardware(context, group), default=str)),
         "subnets": sorted(each.name for each in context.spec.subnets_of(group)),
-        "instanceTypes": sorted(group.machine_types),
+        "InstanceType": types[0],
+        "instanceTypes": sorted(types),
         "userData": hashlib.sha256(parts).hexdigest()[:12],
     }
+    optional: dict[str, object] = {"instanceRequirements": instance_requirements(group)}
     if group.role is not Role.BASTION:
         found["podsUseEnis"] = pods_use_enis(context.spec)
+        optional["proxy"] = {k: v for k, v in context.proxy_variables.items() if k.islower()}
+    if group.role is Role.CONTROL_PLANE:
+        optional["backupCopy"] = context.spec.backup_copy_url(context.store_url)
+        # The agent that runs there rewrites the add-ons' images.
+        optional["imageMirror"] = (
+            context.spec.assets.container_proxy or context.spec.assets.container_registry
+        )
+    found |= {key: value for key, value in optional.items() if value}
     if group.role is Role.CONTROL_PLANE and api_balancer(context.spec):
         found["loadBalancer"] = context.names.balancer("api")
     elif group.role is Role.CONTROL_PLANE:
@@ -76,6 +93,10 @@ def _cloud_settings(context: ModelContext, group: InstanceGroupSpec) -> CloudSet
         versions[_ECR_PROVIDER] = context.status.versions[_ECR_PROVIDER]
         flags["kubelet"]["image-credential-provider-bin-dir"] = BIN
         flags["kubelet"]["image-credential-provider-config"] = f"{ETC}/registry-login.json"
+    if spec.authentication.aws:
+        flags["kube-apiserver"]["authentication-token-webhook-config-file"] = (
+            authenticator.WEBHOOK_CONFIG
+        )
     names = [api_name(context.manifest), spec.master_internal_name]
     if api_balancer(spec):
         names.append("${load_balancer}")
@@ -86,6 +107,7 @@ def _cloud_settings(context: ModelContext, group: InstanceGroupSpec) -> CloudSet
         flags=flags,
         templates={"kubelet": ["--provider-id=aws:///${zone}/${name}"]},
         kubelet_config=kubelet,
+        time_server=_TIME_SYNC_SERVICE,
     )
 
 

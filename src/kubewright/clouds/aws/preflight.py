@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Network
 
 from kubewright.clouds.aws import user_data
+from kubewright.clouds.aws.add_ons.context import CLUSTER_TAG
 from kubewright.clouds.aws.api import Aws, Raw, where
 from kubewright.clouds.aws.drivers.base import ResourceCache
-from kubewright.clouds.aws.model.access import balancer_subnets, is_internal
+from kubewright.clouds.aws.model.access import balancer_subnets
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer
 from kubewright.errors import FieldPath, KubewrightError, Problem
 from kubewright.graph.plan import Action, Change
@@ -79,7 +80,7 @@ def _needs_public(cache: ResourceCache, path: FieldPath, purpose: str) -> Iterat
         if purpose == "api"
         else context.spec.topology.bastion.load_balancer
     )
-    if settings and not balancer_subnets(context, is_internal(context, settings)):
+    if settings and not balancer_subnets(context, context.spec.is_internal(settings)):
         message = "has a Public load balancer, and no subnet is public"
         yield context.manifest.problem(message, "Add a Utility subnet.", path=("spec", *path))
 
@@ -108,13 +109,21 @@ def blockers(cache: ResourceCache, changes: Sequence[Change]) -> Iterator[Proble
             old, desired = driver.observed[name], driver.desired[name]
             if key := driver.fault(old, desired):
                 message = f"AWS cannot change {key} of the {kind} {name}"
-                fix = f"Set it back from {desired.get(key)} to {old.get(key)}, or use a new name."
+                now, was = (_spelled(each.get(key)) for each in (desired, old))
+                fix = f"Set it back from {now} to {was}, or use a new name."
                 yield manifest.problem(message, fix, path=())
     touched = {change.kind for change in changes if change.action is not Action.DELETE}
     if touched & {"Subnet", "AutoscalingGroup", "LaunchTemplate"}:
         yield from placement(cache, changes)
-    if touched & {"LaunchTemplate", "LoadBalancer", "Route"}:
+        yield from _kubenet_route_table(cache)
+    if touched & {"LaunchTemplate", "LoadBalancer", "NatGateway", "Route"}:
         yield from _existing(cache)
+    if "Listener" in touched:
+        yield from _certificate(cache)
+
+
+def _spelled(value: object) -> str:
+    return json.dumps(value, default=str) if isinstance(value, list | dict) else str(value)
 
 
 def placement(cache: ResourceCache, changes: Sequence[Change]) -> Iterator[Problem]:
@@ -203,6 +212,15 @@ def _existing(cache: ResourceCache) -> Iterator[Problem]:
     named += [
         (s.egress, ("subnets", i, "egress"), None) for i, s in enumerate(spec.subnets) if s.egress
     ]
+    named += [
+        (group.security_group_override, ("securityGroupOverride",), name)
+        for name, group in context.manifest.groups.items()
+        if group.security_group_override
+    ]
+    if (balancer := api_balancer(spec)) and balancer.security_group_override:
+        field = ("api", "loadBalancer", "securityGroupOverride")
+        named.append((balancer.security_group_override, field, None))
+    yield from _elastic_ips(cache)
     for value, at, group in named:
         if value.startswith("sg-"):
             ask = ("describe_security_groups", "SecurityGroups", {"Filters": where(group_id=value)})
@@ -220,3 +238,46 @@ def _existing(cache: ResourceCache) -> Iterator[Problem]:
     if key and not cache.aws.pages("ec2", "describe_key_pairs", "KeyPairs", Filters=filters):
         message, fix = f"{context.region} has no key pair {key}", "Import it into EC2 first."
         yield context.manifest.problem(message, fix, path=("spec", "sshKeyName"))
+
+
+def _elastic_ips(cache: ResourceCache) -> Iterator[Problem]:
+    context, balancer = cache.context, api_balancer(cache.context.spec)
+    named: dict[FieldPath, str | None] = {
+        ("subnets", index, "egress"): each.egress for index, each in enumerate(context.spec.subnets)
+    }
+    for index, each in enumerate(balancer.subnets if balancer else ()):
+        named["api", "loadBalancer", "subnets", index, "allocationId"] = each.allocation_id
+    for at, allocation in named.items():
+        if not allocation or not allocation.startswith("eipalloc-"):
+            continue
+        filters = where(allocation_id=allocation)
+        if not cache.aws.pages("ec2", "describe_addresses", "Addresses", Filters=filters):
+            message = f"{context.region} has no Elastic IP {allocation}"
+            yield context.manifest.problem(message, "Allocate it first.", path=("spec", *at))
+
+
+def _certificate(cache: ResourceCache) -> Iterator[Problem]:
+    balancer = api_balancer(cache.context.spec)
+    if not balancer or ":acm:" not in (arn := balancer.ssl_certificate or ""):
+        return
+    absent = ("ResourceNotFoundException", "InvalidArnException")
+    if not cache.aws.call("acm", "describe_certificate", CertificateArn=arn, ignore=absent):
+        message = f"ACM has no such certificate in {cache.context.region}"
+        fix = "Check the ARN. A load balancer takes only a certificate of its own region."
+        path = ("spec", "api", "loadBalancer", "sslCertificate")
+        yield cache.context.manifest.problem(message, fix, path=path)
+
+
+def _kubenet_route_table(cache: ResourceCache) -> Iterator[Problem]:
+    """Check that the cloud controller will find one route table to write the pods' routes to."""
+    context, spec = cache.context, cache.context.spec
+    if spec.networking.choice != "kubenet" or not all(each.id for each in spec.subnets):
+        return
+    filters = where(vpc_id=str(spec.network_id), **{f"tag:{CLUSTER_TAG}": context.name})
+    if len(cache.aws.pages("ec2", "describe_route_tables", "RouteTables", Filters=filters)) != 1:
+        message = "kubenet needs exactly one route table of the VPC that is tagged for the cluster"
+        fix = (
+            f"Give the subnets one route table, with the tags {CLUSTER_TAG}={context.name} "
+            f"and kubernetes.io/cluster/{context.name}=shared."
+        )
+        yield context.manifest.problem(message, fix, path=("spec", "networking"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kubewright.store.status import CloudStatus
-from kubewright.store.status_fields import FLAG, INTEGER, Codec, stored, stored_by_prefix
+from kubewright.store.status_fields import FLAG, INTEGER, WORDS, Codec, stored, stored_by_prefix
 
 
 class HostedZone(NamedTuple):
@@ -49,6 +49,12 @@ class AwsStatus(CloudStatus):
     single_dashes: bool = stored("singleDashes", False, FLAG)
     """Whether the names of load balancers and target groups never contain `--`."""
     termination_handler_by_default: bool = stored("terminationHandlerByDefault", False, FLAG)
+    dns_autoscaler_by_default: bool = stored("dnsAutoscalerByDefault", False, FLAG)
+
+    agent_level: int = stored("agentLevel", 0, INTEGER)
+    """The highest `bundle.required_level` that the stored agent is known to meet."""
+    launched_types: dict[str, tuple[str, ...]] = stored_by_prefix("launchedTypes/", WORDS)
+    """For each group with a list of instance types, the list that its machines' digest has."""
 
     bucket_regions: dict[str, str] = stored_by_prefix("bucket/")
     bucket_acls: dict[str, str] = stored_by_prefix("acl/")
@@ -69,6 +75,9 @@ class AwsStatus(CloudStatus):
     former_subnet_cidrs: dict[str, str] = stored_by_prefix("former/subnet/")
     """The CIDRs of subnets that have left the spec. They are not allocated again."""
 
+    elastic_ips: dict[str, str] = stored_by_prefix("elasticIp/")
+    """The allocation id of each subnet's publicIP."""
+
     hosted_zone: HostedZone | None = stored("hostedZone", None, _HOSTED_ZONE, always=True)
     hosted_zones: dict[str, HostedZone] = stored_by_prefix("zone/", _HOSTED_ZONE)
     """Every zone that has been looked up, by DNS type and name, like Private/example.com."""
@@ -77,4 +86,6 @@ class AwsStatus(CloudStatus):
     dns_names: set[DnsName] = stored("records", set(), _DNS_NAMES, always=True)
     oidc_issuers: set[str] = stored("issuers", set(), _NAMES, always=True)
     tag_keys: set[str] = stored("tagKeys", set(), _NAMES, always=True)
+    route_cidrs: set[str] = stored("routeCidrs", set(), _NAMES)
+    existing_security_groups: set[str] = stored("existingSecurityGroups", set(), _NAMES)
     control_plane_taints: set[str] = stored("controlPlaneTaints", set(), _NAMES)

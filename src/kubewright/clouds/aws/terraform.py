@@ -9,8 +9,8 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from kubewright.clouds.aws.model.access import owner_name
-from kubewright.clouds.aws.model.context import ModelContext
-from kubewright.clouds.aws.model.firewall import group_of
+from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name, api_port
+from kubewright.clouds.aws.model.firewall import groups_of
 from kubewright.codegen.labels import plain_label
 from kubewright.codegen.module import Address, Block, Code, Module
 from kubewright.graph.resources import Resource
@@ -27,7 +27,7 @@ _TYPES = {
         "name",
         """AutoScalingGroupName=name LaunchTemplateId=id LoadBalancerNames=load_balancers
         NewInstancesProtectedFromScaleIn=protect_from_scale_in Overrides=override
-        TargetGroupARNs=target_group_arns""",
+        TargetGroupARNs=target_group_arns VCpuCount=vcpu_count MemoryMiB=memory_mib""",
     ),
     "DnsOwner": ("aws_route53_record", "id", ""),
     "DnsRecord": ("aws_route53_record", "id", ""),
@@ -49,7 +49,11 @@ _TYPES = {
         "AutoScalingGroupName=autoscaling_group_name LifecycleHookName=name",
     ),
     "Listener": ("aws_lb_listener", "arn", ""),
-    "LoadBalancer": ("aws_lb", "arn", ""),
+    "LoadBalancer": (
+        "aws_lb",
+        "arn",
+        "SubnetMappings=subnet_mapping PrivateIPv4Address=private_ipv4_address",
+    ),
     "NatGateway": ("aws_nat_gateway", "id", ""),
     "OidcProvider": ("aws_iam_openid_connect_provider", "arn", ""),
     "PolicyAttachment": ("aws_iam_role_policy_attachment", "id", "RoleName=role"),
@@ -77,12 +81,19 @@ _TYPES = {
     "ZoneAssociation": ("aws_route53_zone_association", "id", ""),
 }
 _ATTRIBUTES = {"DNSName": "dns_name", "CanonicalHostedZoneId": "zone_id", "QueueArn": "arn"}
+_MADE_AFTER = {"NatGateway": "InternetGateway", "Role": "OidcProvider", "Subnet": "VpcRange"}
 _ROLE_WORDS = {Role.CONTROL_PLANE: "master", Role.NODE: "node", Role.BASTION: "bastion"}
 
 
 def module(context: ModelContext, resources: Sequence[Resource]) -> Module:
     outputs = _arguments(_outputs(context, resources), {}, convert=False)
-    return Module({"aws": PROVIDER}, blocks(resources), outputs, provider_settings(context))
+    return Module(
+        {"aws": PROVIDER},
+        blocks(resources),
+        outputs,
+        provider_settings(context),
+        _instance_lookups(resources),
+    )
 
 
 def drain_check(context: ModelContext, instances: Sequence[str]) -> Block:
@@ -164,15 +175,18 @@ def _finished(
                 "load_balancer_type": "network",
                 **after(everything, "InternetGateway"),
             }
-        case "NatGateway":
-            return {**body, **after(everything, "InternetGateway")}
-        case "Subnet":
-            return {**body, **after(everything, "VpcRange")}
+        case "Route" if "instance_id" in body:
+            # The provider takes only a network interface.
+            label = plain_label(body.pop("instance_id"))
+            return {
+                **body,
+                "network_interface_id": Code(f"data.aws_instance.{label}.network_interface_id"),
+            }
+        case "NatGateway" | "Role" | "Subnet":
+            return {**body, **after(everything, _MADE_AFTER[resource.kind])}
         case "TargetGroup" if body["health_check"]["protocol"] == "TCP":
             # The provider would keep those of an earlier HTTPS check, and then refuse them.
             return {**body, "health_check": {**body["health_check"], "matcher": "", "path": ""}}
-        case "Role":
-            return {**body, **after(everything, "OidcProvider")}
         case "Volume":
             return {**body, "lifecycle": {"prevent_destroy": True}}
     return body
@@ -210,7 +224,7 @@ def _outputs(context: ModelContext, resources: Sequence[Resource]) -> dict[str, 
         if not (groups := context.groups(role)):
             continue
         further = sorted({each for g in groups.values() for each in g.additional_security_groups})
-        found[f"{word}_security_group_ids"] = [group_of(context, role), *further]
+        found[f"{word}_security_group_ids"] = [*groups_of(context, role), *further]
         found[f"{word}_autoscaling_group_ids"] = [
             Ref("AutoscalingGroup", context.names.group(name, role), "id") for name in groups
         ]
@@ -228,4 +242,36 @@ def _outputs(context: ModelContext, resources: Sequence[Resource]) -> dict[str, 
     for table in (name for kind, name in have if kind == "RouteTable"):
         short = table.removesuffix(context.name).rstrip(".") or "public"
         found[f"route_table_{short}_id"] = Ref("RouteTable", table)
+    return found | _api_outputs(context) | _irsa_outputs(context, resources)
+
+
+def _api_outputs(context: ModelContext) -> dict[str, Any]:
+    spec, balancer = context.spec, Ref("LoadBalancer", context.names.of("api"), "DNSName")
+    host = balancer if spec.dns_type == "None" else api_name(context.manifest)
+    found = {"api_host": host, "api_port": api_port(spec)}
+    return found | ({"api_load_balancer_dns_name": balancer} if api_balancer(spec) else {})
+
+
+def _irsa_outputs(context: ModelContext, resources: Sequence[Resource]) -> dict[str, Any]:
+    if not context.spec.service_account_issuer_discovery.enable_aws_oidc_provider:
+        return {}
+    found: dict[str, Any] = {
+        "iam_openid_connect_provider_arn": Ref("OidcProvider", context.name),
+        "iam_openid_connect_provider_issuer": str(context.issuer).removeprefix("https://"),
+    }
+    for role in (each for each in resources if each.kind == "Role"):
+        (trust,) = role.attributes["AssumeRolePolicyDocument"]["Statement"]
+        for condition in trust.get("Condition", {}).values():
+            (subject,) = condition.values()
+            namespace, account = subject.replace("*", "wildcard").split(":")[2:]
+            label = plain_label(f"{namespace}-{account}")
+            found |= {f"{label}_role_{key}": Ref("Role", role.name, key) for key in ("arn", "name")}
     return found
+
+
+def _instance_lookups(resources: Sequence[Resource]) -> list[Block]:
+    instances = {each.attributes.get("InstanceId") for each in resources if each.kind == "Route"}
+    return [
+        Block("aws_instance", each, {"instance_id": each})
+        for each in sorted(filter(None, instances))
+    ]

@@ -44,6 +44,11 @@ def problems(context: ModelContext, configs: Mapping[str, MachineConfig]) -> Ite
 def _reason(image: str, config: MachineConfig) -> str | None:
     if re.match(_CGROUP_V1, image) and _refuses_cgroup_v1(config):
         return f"boots with cgroup v1, which Kubernetes {config.versions['kubernetes']} refuses"
+    return reason_by_name(image)
+
+
+def reason_by_name(image: str) -> str | None:
+    """Return why no version of Kubernetes starts on the AMI of this name, if that is known."""
     return next((why for names, why in _REASONS.items() if re.match(names, image)), None)
 
 

@@ -13,6 +13,7 @@ from kubewright.graph.values import Content
 from kubewright.node.agent.store_layout import agent_file
 from kubewright.node.config.machine import MachineConfig
 from kubewright.node.host.cloud_init import multipart
+from kubewright.node.host.egress import proxy_script
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 
@@ -51,4 +52,4 @@ def _script(context: ModelContext, config: MachineConfig) -> str:
     }
     head = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
     first, _, rest = files(__package__).joinpath("bootstrap.sh").read_text().partition("\n")
-    return f"{first}\n{head}{rest}"
+    return f"{first}\n{head}{proxy_script(context.proxy_variables)}{rest}"

@@ -29,6 +29,7 @@ DESCRIPTOR = CloudDescriptor(
             Feature.GKE,
             Feature.PROJECTS,
             Feature.POD_CIDR,
+            Feature.GROUP_ZONES,
             Feature.POOL_ZONES,
         }
     ),

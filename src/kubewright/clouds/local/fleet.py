@@ -245,6 +245,7 @@ class LocalFleet(Fleet):
             expires=datetime.fromtimestamp(entry.expires, UTC),
             diskless=bool(entry.etcd_member) and not self._inventory.disk_marker(entry).exists(),
             deregistered=state.get("withdrawn", False),
+            zone=entry.zone,
         )
 
 

@@ -10,6 +10,7 @@ from kubewright.node.config.containerd import CRI, ContainerdConfig, toml_string
 from kubewright.node.config.machine import BIN, CNI_BIN, REGISTRY_HOSTS, File, MachineConfig
 from kubewright.node.config.parts import Parts, json_file
 from kubewright.node.config.render import render
+from kubewright.pki.user_secrets import secret_versions
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.roles import Role
 
@@ -82,7 +83,7 @@ def machine_config(manifest: Manifest, group: str, versions: Mapping[str, str]) 
     cloud = CloudSettings(
         api_host=str(addresses.gateway(manifest.cluster).ip),
         api_names=["localhost"],
-        versions={name: versions[name] for name in _VERSIONED},
+        versions={name: versions[name] for name in _VERSIONED} | secret_versions(versions),
         flags=_FLAGS,
         templates={"kubelet": kubelet_templates},
         kubelet_config=_KUBELET,

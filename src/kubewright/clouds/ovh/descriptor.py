@@ -27,6 +27,7 @@ DESCRIPTOR = CloudDescriptor(
             Feature.OVH,
             Feature.PROJECTS,
             Feature.POD_CIDR,
+            Feature.GROUP_ZONES,
             Feature.POOL_ZONES,
         }
     ),

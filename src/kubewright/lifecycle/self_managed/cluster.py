@@ -10,7 +10,7 @@ from typing import Self
 from kubewright.addons.rbac import access
 from kubewright.clouds.cloud import SelfManagedCloud
 from kubewright.clouds.fleet import ChecksLaunches, Fleet, Machine
-from kubewright.errors import KubewrightError
+from kubewright.errors import InvalidInput, KubewrightError
 from kubewright.events import Notice
 from kubewright.kube.client import Object
 from kubewright.lifecycle.cluster import Cluster
@@ -22,6 +22,7 @@ from kubewright.lifecycle.stored.records import applied_manifest
 from kubewright.node.config.etcd import members
 from kubewright.node.etcd_manager.client import EtcdManagerClient
 from kubewright.pki.keyring import CertificateAuthority, Keyring
+from kubewright.pki.user_secrets import ENCRYPTION_SECRET
 from kubewright.registry import descriptor_of, has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.model.operations import RollingUpdate
@@ -76,6 +77,16 @@ class SelfManagedCluster(Cluster):
     def etcd_manager(self, machine: Machine) -> EtcdManagerClient:
         return EtcdManagerClient(partial(self.fleet.request, machine.name))
 
+    def check_secrets(self) -> None:
+        """Raise if the spec needs a secret that has not been created."""
+        if self.manifest.cluster.encryption_config and ENCRYPTION_SECRET not in self.status.secrets:
+            command = (
+                f"kubewright create secret {ENCRYPTION_SECRET} -f FILE --name {self.manifest.name}"
+            )
+            fix = f"Store the spec with `create -f` if it is new, and then run: {command}"
+            message, path = f"needs the secret {ENCRYPTION_SECRET}", ("spec", "encryptionConfig")
+            raise InvalidInput([self.manifest.problem(message, fix, path=path)])
+
     def check_can_launch(self, groups: Collection[str]) -> None:
         """Raise if the cloud knows that it could not launch a machine of one of these groups."""
         if isinstance(self.fleet, ChecksLaunches):
@@ -94,7 +105,9 @@ class SelfManagedCluster(Cluster):
         config = self.fleet.configs.get(machine.group)
         same = config is not None and config.digest == machine.digest
         trusted = not machine.keys or machine.keys == self.keyring.stamp
-        return same and trusted and not machine.diskless and not machine.detached
+        return (
+            same and trusted and not (machine.diskless or machine.detached or machine.unlisted_type)
+        )
 
     def _initialized(self, record: Record, status: ClusterStatus) -> ClusterStatus:
         """Generate the keys, and start etcd's first epoch."""

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from kubewright.clock import finish
 from kubewright.clouds.cloud import GuardsTerraformPlans, RetainsVolumes
-from kubewright.clouds.fleet import AutoscalingGroups
+from kubewright.clouds.fleet import AutoscalingGroups, HasBastions, Machine
 from kubewright.codegen.module import Block
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.graph.diff import diff
@@ -52,6 +52,7 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
         return repair.running_status(self.cluster, is_exact=is_exact)
 
     def plan(self, options: ApplyOptions) -> Plan:
+        self.cluster.check_secrets()
         return plan_changes(self.cluster, options)
 
     def check_plan(self, plan: Plan) -> None:
@@ -62,7 +63,7 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
 
     def apply(self, options: ApplyOptions, check_lock: CheckLock, *, replan: bool) -> bool:
         if options.stops_at_resources(self.cluster.manifest.cluster.cloud_provider):
-            reconcile.build_only(self.cluster)
+            reconcile.build_only(self.cluster, options.roll)
             return False
         reconcile.deliver(self.cluster, check_lock, options.effective_roll, replan=replan)
         return True
@@ -113,17 +114,32 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
         cluster, nodes = self.cluster, dict[str, Object]()
         with suppress(TemporaryError, Untrusted):
             nodes = our_nodes(cluster)
-        return [
-            Instance(
+
+        def described(machine: Machine, role: Role) -> Instance:
+            # A bastion has no Node.
+            problems = () if role is Role.BASTION else health.node_problems([machine], nodes)
+            return Instance(
                 machine.name,
                 machine.group,
-                (Role.CONTROL_PLANE if machine.control_plane else Role.NODE).value,
+                role.value,
                 machine.address,
                 running=bool(machine.booted),
                 up_to_date=cluster.is_current(machine),
-                ready=bool(machine.booted) and not any(health.node_problems([machine], nodes)),
+                ready=bool(machine.booted) and not any(problems),
+                zone=machine.zone,
+                machine_type=machine.machine_type,
+                started=machine.booted,
+                spot=machine.spot,
             )
-            for machine in cluster.fleet.machines()
+
+        fleet = cluster.fleet
+        bastions = fleet.bastions() if isinstance(fleet, HasBastions) else []
+        return [
+            *(
+                described(m, Role.CONTROL_PLANE if m.control_plane else Role.NODE)
+                for m in fleet.machines()
+            ),
+            *(described(machine, Role.BASTION) for machine in bastions),
         ]
 
     def failures(self) -> Iterator[str]:

@@ -120,6 +120,7 @@ def settings(cluster: SelfManagedCluster) -> EtcdSettings:
         retention_days=policy.retention_days,
         encryption_key=cluster.keyring.encryption_keys[0][0],
         restore_revision=status.etcd_restore_revision,
+        copy_url=cluster.manifest.cluster.backup_copy_url(cluster.store.url),
     )
 
 

@@ -47,9 +47,11 @@ def deliver(
         finish(_usable(cluster, Roll(cluster, options, check_lock).staying(), options), clock)
 
 
-def build_only(cluster: SelfManagedCluster) -> None:
-    cluster, graph, changes = _built(cluster)
-    if any(work.surplus for work in group_work(cluster, cluster.fleet.machines())):
+def build_only(cluster: SelfManagedCluster, options: RollOptions) -> None:
+    cluster, graph, changes = _built(cluster, options)
+    if options.groups is not None:
+        left = "The other groups stay as they are, and nothing is deleted, until a full update."
+    elif any(work.surplus for work in group_work(cluster, cluster.fleet.machines())):
         left = (
             "Machines that the spec no longer has stay until `rolling-update cluster` drains them."
         )
@@ -71,7 +73,7 @@ def converge(
     """Bring resources and machines to the spec. `waits_for_all` ends it with every node and DNS."""
     if cluster.status.restoring:
         cluster = _cleared(cluster, MachineSteps(cluster, options, check_lock))
-    cluster, graph, changes = _built(cluster)
+    cluster, graph, changes = _built(cluster, options)
     if cluster.status.etcd_restore_backup and not cluster.status.etcd_members:
         backups.hand_over(cluster, cluster.status.etcd_restore_backup)
     certificates.renew(cluster)
@@ -113,7 +115,9 @@ def _cleared(cluster: SelfManagedCluster, steps: MachineSteps) -> SelfManagedClu
     return cluster.update_status(lambda status: replace(status, restoring=False))
 
 
-def _built(cluster: SelfManagedCluster) -> tuple[SelfManagedCluster, Graph, list[Change]]:
+def _built(
+    cluster: SelfManagedCluster, options: RollOptions
+) -> tuple[SelfManagedCluster, Graph, list[Change]]:
     """Create and update resources, and return those to delete once no machine needs them."""
     listener, graph = cluster.context.listener, cluster.cloud.graph()
     changes = diff(graph)
@@ -123,7 +127,7 @@ def _built(cluster: SelfManagedCluster) -> tuple[SelfManagedCluster, Graph, list
         check_terraform_is_done(cluster)
         changes = []
     cluster.cloud.publish()
-    build(graph, changes, listener)
+    build(graph, [change for change in changes if not options.leaves(change)], listener)
     etcd.publish_settings(cluster)
     urgent = {driver.kind for driver in graph.drivers if driver.is_deleted_at_once}
     prune(graph, [change for change in changes if change.kind in urgent], listener)

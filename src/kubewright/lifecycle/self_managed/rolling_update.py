@@ -14,6 +14,7 @@ from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.etcd import check_record
 from kubewright.lifecycle.self_managed.plan import check_launches, launch_warnings, plan_machines
 from kubewright.lifecycle.self_managed.reconcile import converge
+from kubewright.lifecycle.stored.records import stored_manifest
 from kubewright.spec.model.roles import Role
 
 
@@ -21,7 +22,9 @@ def select_groups(
     context: Context, name: str, groups: list[str], roles: list[Role]
 ) -> set[str] | None:
     """Return the groups that are both named and of one of the roles, or None for all."""
-    known = SelfManagedCluster.applied(context, name).manifest.groups
+    # A group that is stored but not applied yet can be updated, and one that was removed rolled.
+    stored = stored_manifest(context.state.cluster(name).read()).groups
+    known = SelfManagedCluster.applied(context, name).manifest.groups | stored
     if unknown := [group for group in groups if group not in known]:
         raise NotFound(
             f"Cluster {name} has no instance group {', '.join(unknown)}.",

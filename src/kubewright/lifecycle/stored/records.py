@@ -11,6 +11,7 @@ from kubewright.errors import InvalidInput, Problem
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.stored import renderings
 from kubewright.lifecycle.stored.history import forget_services, service_names
+from kubewright.pki.user_secrets import with_secrets
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.document import Document
@@ -134,7 +135,8 @@ def resolved_status(
     """Return the status that an apply would store, with pending versions and cloud lookups."""
     stored = record.status if record else ClusterStatus()
     versions = {**stored.pending_versions, "kubernetes": version(manifest, record)}
-    status = replace(stored.with_versions(versions), pending_versions={})
+    versions = with_secrets({**stored.versions, **versions}, stored.secrets)
+    status = replace(stored, versions=versions, pending_versions={})
     return cloud_class(manifest.cluster.cloud_provider).resolve_status(manifest, status, store.url)
 
 

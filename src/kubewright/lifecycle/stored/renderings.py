@@ -74,7 +74,7 @@ def render(
                 with suppress(KubewrightError):
                     found[name] = stored(store, record, name)
             if name not in found:
-                found[name] = source.render(partial(_stored_chart, store, record, name))
+                found[name] = source.render(partial(_stored_chart, store, record, name), kubernetes)
             if (old, digests(record).get(name)) != (new, found[name].digest):
                 source.check_chart(found[name], kubernetes)
         except SourceMissing as error:

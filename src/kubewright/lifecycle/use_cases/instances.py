@@ -1,10 +1,9 @@
-"""List a cluster's machines, and the files that they download."""
+"""List a cluster's machines."""
 
 from __future__ import annotations
 
-from kubewright.clouds.cloud import Asset
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.dispatch import desired_cluster, engine_of, resolved_cluster
+from kubewright.lifecycle.dispatch import engine_of, resolved_cluster
 from kubewright.lifecycle.engine import Instance
 from kubewright.lifecycle.stored.records import stored_manifest
 
@@ -14,8 +13,3 @@ def instances(context: Context, name: str) -> list[Instance]:
     if not (record := context.state.cluster(name).read()).applied:
         return []
     return engine_of(resolved_cluster(context, record, stored_manifest(record))).instances()
-
-
-def assets(context: Context, name: str) -> list[Asset]:
-    """Return the files that machines of the stored spec download, whether or not it is applied."""
-    return desired_cluster(context, name, None).cloud.assets()

@@ -13,10 +13,11 @@ from kubewright.errors import Conflict, InvalidInput, KubewrightError, NotFound,
 from kubewright.events import Notice
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.dispatch import resolved_cluster
-from kubewright.lifecycle.stored.records import checked, save
+from kubewright.lifecycle.stored.records import checked, save, stored_manifest
 from kubewright.lifecycle.stored.renderings import digests
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
+from kubewright.spec.defaults import with_defaults
 from kubewright.spec.document import CLUSTER_LABEL, Document
 from kubewright.spec.loader import parse
 from kubewright.spec.manifest import Manifest, build, field_problems
@@ -55,6 +56,20 @@ def read(context: Context, cluster: str) -> list[dict[str, Any]]:
         )
     documents += [one for text in groups for one in parse(text, f"{store.url}/instancegroup/*")]
     return [document.data for document in documents]
+
+
+def read_full(context: Context, cluster: str) -> list[dict[str, Any]]:
+    """Return the stored documents with the default of each field that they leave out."""
+    documents = read(context, cluster)
+    manifest = stored_manifest(context.state.cluster(cluster).read())
+    cloud = manifest.cluster.cloud_provider
+    for document in documents:
+        kind, name = _identity(Document(document))
+        if section := {"Cluster": manifest.cluster, "InstanceGroup": manifest.groups.get(name)}.get(
+            kind
+        ):
+            document["spec"] = document["spec"] | with_defaults(section, cloud)
+    return documents
 
 
 def read_for_edit(context: Context, cluster: str, group: str | None = None) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 from kubewright.applier.documents import read_objects, with_data_only
 from kubewright.kube.client import Object
 from kubewright.node.agent.downloads import mirrored_chart
+from kubewright.node.agent.images import ImageMirror, add_environment
 from kubewright.node.commands import run
 from kubewright.node.config.machine import BIN
 from kubewright.spec.yaml.origin import Origin
@@ -29,7 +30,10 @@ def render(
         flags += [f"--api-versions={each}" for each in api_versions(kubernetes)]
         flags += ["--include-crds", "--no-hooks", f"--values={values}"]
         text = run(helm, "template", name, *source(release, mirror), *flags)
-    return list(map(with_data_only, read_objects(text, Origin.CHART)))
+    objects = list(map(with_data_only, read_objects(text, Origin.CHART)))
+    ImageMirror(**release.get("imageMirror", {})).rewrite(objects)
+    add_environment(objects, release.get("environment", {}))
+    return objects
 
 
 def source(release: Release, mirror: str | None) -> list[str]:

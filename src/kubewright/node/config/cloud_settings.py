@@ -23,3 +23,5 @@ class CloudSettings:
     kubelet_needs: Sequence[str] = ()
     # For an etcd cluster with a disk of its own, where that is mounted.
     etcd_disks: Mapping[str, str] = field(default_factory=dict)
+    # The cloud's NTP server, if it has one.
+    time_server: str = ""

@@ -12,12 +12,14 @@ from kubewright.node.config.containerd import containerd
 from kubewright.node.config.labels import node_labels
 from kubewright.node.config.machine import API_PORT, File, MachineConfig
 from kubewright.node.config.parts import LOCAL_API, Parts
+from kubewright.pki.user_secrets import ENCRYPTION_SECRET, SECRET_PREFIX
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.roles import Role
 
 # Part of every machine's digest, and pinned in each cluster's record. Changing what is rendered for
 # an unchanged spec replaces every machine, so it takes a new revision and a step in CHANGELOG.md.
 AGENT_REVISION = "2"
+_NOT_ON_WORKERS = ("etcd", SECRET_PREFIX + ENCRYPTION_SECRET)
 
 
 def with_current_agent(versions: Mapping[str, str]) -> dict[str, str]:
@@ -33,7 +35,8 @@ def with_current_agent(versions: Mapping[str, str]) -> dict[str, str]:
 
 
 def render(manifest: Manifest, name: str, cloud: CloudSettings, extra: Parts) -> MachineConfig:
-    cluster, group = manifest.cluster, manifest.groups[name]
+    group = manifest.groups[name]
+    cluster = manifest.cluster.for_group(group)
     control_plane = group.role is Role.CONTROL_PLANE
     labels = node_labels(name, group)
     # A control-plane machine uses its own API server, which is never older than its kubelet.
@@ -54,7 +57,10 @@ def render(manifest: Manifest, name: str, cloud: CloudSettings, extra: Parts) ->
             content = base64.b64encode(asset.data).decode()
             files[asset.path] = File(asset.path, content, int(asset.mode, 8), is_base64=True)
 
-    versions = {k: v for k, v in cloud.versions.items() if control_plane or k != "etcd"}
+    versions = {
+        k: v for k, v in cloud.versions.items() if control_plane or k not in _NOT_ON_WORKERS
+    }
+    encrypts = control_plane and cluster.encryption_config
     return MachineConfig(
         control_plane,
         versions,
@@ -62,4 +68,5 @@ def render(manifest: Manifest, name: str, cloud: CloudSettings, extra: Parts) ->
         [files[path] for path in sorted(files)],
         parts.daemons,
         parts.certificates,
+        {"encryptionConfig": True} if encrypts else {},
     )

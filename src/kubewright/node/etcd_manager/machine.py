@@ -45,8 +45,11 @@ class ThisMachine:
 
     @cached_property
     def backups(self) -> Backups:
+        return self.backups_at(self.facts["backups"])
+
+    def backups_at(self, url: str) -> Backups:
         opener = resolve_name(self.facts.get("blobs", "kubewright.store.opening:open_blobs"))
-        return Backups(opener(self.facts["backups"]))
+        return Backups(opener(url))
 
     def settings(self) -> EtcdSettings:
         if settings := self.backups.settings():

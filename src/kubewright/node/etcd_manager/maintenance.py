@@ -96,6 +96,10 @@ def back_up(machine: ThisMachine, reason: str) -> Backup:
     finally:
         shutil.rmtree(directory)
     machine.backups.prune(settings, now)
+    if settings.copy_url:
+        copies = machine.backups_at(settings.copy_url)
+        machine.backups.copy(backup.path, copies)
+        copies.prune(settings, now)
     return backup
 
 

@@ -1,4 +1,4 @@
-"""Refuse hooks and containerd settings that cannot work on a node.
+"""Refuse hooks, and settings of containerd and etcd, that cannot work on a node.
 
 These run when a spec is changed or applied, so a stored spec that fails them still opens.
 """
@@ -6,9 +6,9 @@ These run when a spec is changed or applied, so a stored spec that fails them st
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from kubewright.errors import FieldPath, Problem
+from kubewright.errors import FieldPath, InvalidInput, Problem
 from kubewright.node.config.containerd import ContainerdKey
 from kubewright.node.host.containerd import INLINE_MIRRORS, default_settings
 from kubewright.node.host.containerd_settings import current_key, is_array, overlap, takes_string
@@ -16,6 +16,7 @@ from kubewright.node.host.hooks import CONTAINERD, image_reference, is_template,
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.aws.machines import Hook
 from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.versions import minor
 
 _Fault = tuple[FieldPath, str, str]
 
@@ -29,10 +30,16 @@ _OPENS_ARRAY = re.compile(r"\s*\[(?![0-9a-fA-F]*:)")
 
 def problems(manifest: Manifest) -> Iterator[Problem]:
     spec = manifest.cluster
-    for path, message, fix in (*_addition_faults(spec), *_hook_faults(spec.hooks)):
+    shared = [*_addition_faults(spec), *_hook_faults(spec.hooks)]
+    for path, message, fix in shared:
         yield manifest.problem(message, fix, path=path)
     for name, group in manifest.groups.items():
-        for path, message, fix in _hook_faults(group.hooks):
+        faults = list(_hook_faults(group.hooks))
+        if group.containerd.model_fields_set:
+            faults += [
+                each for each in _addition_faults(spec.for_group(group)) if each not in shared
+            ]
+        for path, message, fix in faults:
             yield manifest.problem(message, fix, path=path, group=name)
 
 
@@ -89,3 +96,15 @@ def _container_faults(hook: Hook) -> Iterator[_Fault]:
     if CONTAINERD in map(unit_name, hook.before):
         fix = "Remove containerd from the list, or use manifest in place of execContainer."
         yield ("before",), "names containerd, which is what runs the hook's container", fix
+
+
+def chosen_etcd_version(manifest: Manifest, stored: Mapping[str, str]) -> str | None:
+    """Return the release of etcd that the spec names, unless the cluster cannot go back to it."""
+    desired, running = manifest.cluster.etcd_version, stored.get("etcd")
+    if desired and running and minor(desired) < minor(running):
+        clusters = manifest.cluster.etcd_clusters
+        index = next(index for index, each in enumerate(clusters) if each.version)
+        message = f"is older than the cluster's {running}, and etcd is never downgraded"
+        path = ("spec", "etcdClusters", index, "version")
+        raise InvalidInput([manifest.problem(message, f"Use {running}, or remove it.", path=path)])
+    return desired

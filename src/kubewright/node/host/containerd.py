@@ -12,6 +12,7 @@ from kubewright.node.host.containerd_settings import (
     overlap,
     toml_value,
 )
+from kubewright.node.host.egress import image_mirror
 from kubewright.spec.model.cluster import ClusterSpec
 
 INLINE_MIRRORS = (*IMAGES, "registry", "mirrors")
@@ -19,9 +20,13 @@ INLINE_MIRRORS = (*IMAGES, "registry", "mirrors")
 _KUBENET_TEMPLATE = "/etc/containerd/kubenet.template"
 
 
+def pause_image(version: str) -> str:
+    return f"registry.k8s.io/pause:{version}"
+
+
 def containerd_config(spec: ClusterSpec, pause_version: str) -> ContainerdConfig:
     """Return the default settings, with the spec's `configAdditions` laid over them."""
-    settings = default_settings(spec, f"registry.k8s.io/pause:{pause_version}")
+    settings = default_settings(spec, image_mirror(spec).of(pause_image(pause_version)))
     for text, value in sorted(spec.containerd.config_additions.items()):
         key = current_key(text)
         settings[key] = toml_value(key, value)

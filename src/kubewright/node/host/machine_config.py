@@ -18,7 +18,9 @@ from kubewright.node.config.parts import Parts, dns_service_address
 from kubewright.node.config.render import render
 from kubewright.node.host.containerd import containerd_config, kubenet
 from kubewright.node.host.hooks import hook_files, hook_settings
+from kubewright.node.host.setup_units import setup
 from kubewright.node.host.system import system_files
+from kubewright.pki.user_secrets import secret_versions
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.group import InstanceGroupSpec
@@ -51,7 +53,9 @@ def host_settings(
     binaries = ["kubernetes", "agent", "containerd", "runc", "cni-plugins", "etcd"]
     if group.role is Role.CONTROL_PLANE:
         binaries.append("helm")
-    chosen = {name: versions[name] for name in binaries}
+    spec = spec.for_group(group)
+    chosen = {name: versions[name] for name in binaries} | secret_versions(versions)
+    cache = spec.kube_dns.node_local_dns
     return CloudSettings(
         # On a worker, the agent forwards this address to the control plane's machines.
         api_host="127.0.0.1",
@@ -64,6 +68,7 @@ def host_settings(
             "runtimeRequestTimeout": "15m",
             "evictionHard": _EVICTION_THRESHOLDS,
             "resolvConf": f"{ETC}/resolv.conf",
+            **({"clusterDNS": [cache.local_ip]} if cache.enabled else {}),
         },
         etcd_disks={"events": f"{ETCD_DISK}-events"},
     )
@@ -71,8 +76,11 @@ def host_settings(
 
 def host_config(manifest: Manifest, name: str, cloud: CloudSettings, extra: Parts) -> MachineConfig:
     """Return a group's configuration, with the settings that `node.agent` reads."""
-    spec, group = manifest.cluster, manifest.groups[name]
-    extra += Parts(system_files(spec, group) + hook_files(spec, group)) + kubenet(spec)
+    group = manifest.groups[name]
+    spec = manifest.cluster.for_group(group)
+    files, hooks = setup(spec, group, cloud.time_server)
+    group = group.model_copy(update={"hooks": [*group.hooks, *hooks]})
+    extra += Parts(system_files(spec, group) + files + hook_files(spec, group)) + kubenet(spec)
     if group.role is Role.CONTROL_PLANE:
         join = Certificate("join", "kubernetes", "join", ["server"], names=[JOIN_NAME])
         agent = Certificate("agent", "kubernetes", "kubewright", ["client"], ["system:masters"])
@@ -87,4 +95,5 @@ def host_config(manifest: Manifest, name: str, cloud: CloudSettings, extra: Part
             "name": f"kubernetes.default.svc.{spec.cluster_dns_domain}",
         },
     }
-    return replace(render(manifest, name, cloud, extra), settings=settings)
+    config = render(manifest, name, cloud, extra)
+    return replace(config, settings=config.settings | settings)

@@ -9,7 +9,9 @@ from kubewright.node.agent.store_layout import agent_file, config_file, create_a
 from kubewright.node.config.machine import MachineConfig
 from kubewright.node.config.render import with_current_agent
 from kubewright.node.host.bundle import AgentBundle
+from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.store.blobs import Blobs
+from kubewright.store.status import ClusterStatus
 
 
 def with_bundle(versions: Mapping[str, str], bundle: AgentBundle) -> dict[str, str]:
@@ -41,3 +43,13 @@ def publish_for_agents(
         if (path := config_file(config.digest)) not in present:
             store.write(path, config.to_json())
     create_api_servers(store)
+
+
+def required_level(spec: ClusterSpec, status: ClusterStatus, store_url: str) -> int:
+    """Return how new an agent the cluster needs. One that is older would ignore a setting.
+
+    Each setting that counts here replaces machines anyway, so moving to this bundle costs nothing.
+    """
+    mirror = spec.assets.container_proxy or spec.assets.container_registry
+    needs_first = status.secrets or spec.egress_proxy or mirror or spec.backup_copy_url(store_url)
+    return 1 if needs_first else 0

@@ -14,4 +14,12 @@ Image = Annotated[
     ),
 ]
 
-PINNED = refuse("version", "Kubewright picks the release that suits the Kubernetes version")
+PINNED = refuse(
+    "version",
+    "Kubewright picks the release that suits the Kubernetes version",
+    instead="`upgrade cluster` moves to a newer one.",
+)
+
+
+NO_VALUE = "the chart's value for it is not set"
+OWN_CHART = "To set it, turn the add-on off and install its chart as one of `services`."

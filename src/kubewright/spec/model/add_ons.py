@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from kubewright.spec.model.add_on_values import PINNED, Image
+from kubewright.spec.model.add_on_values import NO_VALUE, OWN_CHART, PINNED, Image
 from kubewright.spec.model.components.kubelet import Quantity
 from kubewright.spec.model.components.shared import CIDRS, CLOUD, MapPart
 from kubewright.spec.model.section import Section, nested, not_yet, option, refuse
 from kubewright.spec.model.values import (
+    INTEGER,
     Boolean,
     Count,
     DnsName,
@@ -19,15 +20,16 @@ from kubewright.spec.model.values import (
     to_integer,
 )
 
-_EXPANDER = "(random|most-pods|least-waste|least-nodes)"
+_EXPANDER = "(random|most-pods|least-waste|least-nodes|priority)"
 Expander = Annotated[
     Text,
     matching(
         rf"{_EXPANDER}(,{_EXPANDER})*",
         "a supported expander",
-        "Use random, most-pods, least-waste or least-nodes, or several joined by commas.",
+        "Use random, most-pods, least-waste, least-nodes or priority, or several joined by commas.",
     ),
 ]
+Priority = Annotated[Text, matching(INTEGER, "a priority", "Write a whole number, like 10.")]
 Fraction = Annotated[
     Text, matching(r"0(\.[0-9]+)?|1(\.0+)?", "a number from 0 to 1", "Write it like 0.5.")
 ]
@@ -85,8 +87,14 @@ class ClusterAutoscaler(AddOn):
     cpu_request: Quantity = option("The CPU reserved for its pod.", "100m")
     memory_request: Quantity = option("The memory reserved for its pod.", "300Mi")
     pod_annotations: dict[Word, Text] = option("Annotations for its pod.", {})
-
-    refused = not_yet("createPriorityExpanderConfig customPriorityExpanderConfig")
+    create_priority_expander_config: Boolean = option(
+        "Whether the priority expander's ConfigMap is created; if false, you create it.", True
+    )
+    custom_priority_expander_config: dict[Priority, list[Word]] = option(
+        "For each priority, regular expressions for the names of autoscaling groups. "
+        "If it is empty, the groups' autoscalePriority counts.",
+        {},
+    )
 
 
 class CertManager(AddOn):
@@ -98,7 +106,9 @@ class CertManager(AddOn):
     )
     feature_gates: dict[MapPart, Boolean] = option("Its features to turn on or off.", {})
 
-    refused = not_yet("image")
+    refused = not_yet(
+        "image", "its chart has several images", "Use assets.containerRegistry for a mirror."
+    )
 
 
 class ExternalDns(Section):
@@ -176,7 +186,9 @@ class NodeTerminationHandler(Section):
     memory_request: Quantity = option("The memory reserved for each of its pods.", "64Mi")
     memory_limit: Quantity | None = option("The most memory that each of its pods may use.")
 
-    refused = PINNED | not_yet("enableOutOfServiceTaint webhookTemplate webhookURL")
+    refused = PINNED | not_yet(
+        "enableOutOfServiceTaint webhookTemplate webhookURL", NO_VALUE, OWN_CHART
+    )
 
     @property
     def uses_queue(self) -> bool:
@@ -192,7 +204,7 @@ class EbsCsiDriver(Section):
     )
     pod_annotations: dict[Word, Text] = option("Annotations for its pods.", {})
 
-    refused = PINNED | not_yet("kubeAPIBurst kubeAPIQPS")
+    refused = PINNED | not_yet("kubeAPIBurst kubeAPIQPS", NO_VALUE, OWN_CHART)
 
 
 class CloudConfig(Section):
@@ -205,7 +217,9 @@ class CloudConfig(Section):
 
     refused = not_yet(
         """disableSecurityGroupIngress elbSecurityGroup nlbSecurityGroupMode nodeIPFamilies
-        useIPBasedNodeNames"""
+        useIPBasedNodeNames""",
+        "the cloud controller gets no configuration file",
+        "Annotate each Kubernetes Service, or use awsLoadBalancerController.",
     ) | refuse(
         """azure gceServiceAccount gceUseStartupScript gcpPDCSIDriver multizone nodeInstancePrefix
         nodeTags openstack spotinstOrientation spotinstProduct vSphereCoreDNSServer
@@ -225,7 +239,11 @@ class CloudControllerManager(Section):
 
     inert = {"cloudProvider": "it is always aws"}
     refused = (
-        not_yet("controllers leaderElection")
+        not_yet(
+            "controllers leaderElection",
+            NO_VALUE,
+            "The cloud controller runs with its own defaults.",
+        )
         | refuse("allocateNodeCIDRs cidrAllocatorType clusterCIDR", CIDRS, use="spec.podCIDR")
         | refuse("configureCloudRoutes", "it follows from the network", use="spec.networking")
         | refuse(
@@ -234,4 +252,10 @@ class CloudControllerManager(Section):
             CLOUD,
         )
         | refuse("azureNodeManagerImage", "it is for another cloud")
+    )
+
+
+class PodIdentityWebhook(AddOn):
+    replicas: Annotated[int, Field(ge=1, le=100), BeforeValidator(to_integer)] = option(
+        "The number of its pods.", 2
     )

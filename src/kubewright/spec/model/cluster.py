@@ -18,9 +18,11 @@ from kubewright.spec.model.add_ons import (
     MetricsServer,
     NodeProblemDetector,
     NodeTerminationHandler,
+    PodIdentityWebhook,
     SnapshotController,
 )
-from kubewright.spec.model.aws.access import Api, Topology
+from kubewright.spec.model.aws.access import Api, ApiLoadBalancer, BastionLoadBalancer, Topology
+from kubewright.spec.model.aws.authentication import Authentication
 from kubewright.spec.model.aws.iam import Iam, IssuerDiscovery, PolicyRole
 from kubewright.spec.model.aws.machines import Assets, Hook
 from kubewright.spec.model.aws.values import Arn, Package, Source, Statements, Sysctl, an_id
@@ -30,9 +32,11 @@ from kubewright.spec.model.components.kube_proxy import KubeProxy
 from kubewright.spec.model.components.kubelet import Kubelet
 from kubewright.spec.model.components.scheduler import KubeScheduler
 from kubewright.spec.model.containerd import Containerd
+from kubewright.spec.model.dns import Address, KubeDns
 from kubewright.spec.model.etcd import EtcdCluster
 from kubewright.spec.model.file_assets import FileAsset
-from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.group import NO_KARPENTER, NO_WARM_POOL, InstanceGroupSpec
+from kubewright.spec.model.hosts import EgressProxy, Ntp, UpdatePolicy
 from kubewright.spec.model.labels import LabelValue
 from kubewright.spec.model.managed.aks import Aks
 from kubewright.spec.model.managed.eks import Eks
@@ -43,6 +47,7 @@ from kubewright.spec.model.operations import Backups, RollingUpdate
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
 from kubewright.spec.model.services import Service, ServiceName
 from kubewright.spec.model.values import (
+    NO_IPV6,
     AddressRange,
     Boolean,
     DnsName,
@@ -52,6 +57,7 @@ from kubewright.spec.model.values import (
     choose,
     describe,
     matching,
+    refusing,
     to_integer,
 )
 from kubewright.spec.names import is_dns_name
@@ -90,17 +96,41 @@ HostPort = Annotated[int, Field(ge=1024, le=65535), BeforeValidator(to_integer)]
 Egress = Annotated[
     Text,
     matching(
-        r"External|(nat|tgw)-[0-9a-z]+",
-        "a way out",
-        "Give the id of a NAT gateway or a transit gateway, or External.",
+        r"External|(eipalloc|i|nat|tgw)-[0-9a-z]+",
+        "a route to the internet",
+        "Give the id of a NAT gateway, an Elastic IP, an instance or a transit gateway, "
+        "or External.",
     ),
 ]
+RouteTarget = Annotated[
+    Text,
+    matching(
+        r"(i|igw|nat|pcx|tgw|vgw)-[0-9a-z]+",
+        "a route's target",
+        "Give the id of a peering connection, an instance or a gateway.",
+    ),
+]
+SubnetType = Annotated[
+    Literal["Public", "Private", "Utility"], refusing("DualStack", NO_IPV6, "Use Private.")
+]
+Runtime = Annotated[
+    Literal["containerd"], refusing("docker", "Kubernetes has dropped Docker", "Use containerd.")
+]
+
+
+class AdditionalRoute(Section):
+    cidr: AddressRange = required("The destination.")
+    target: RouteTarget = required("Where its traffic goes.")
+
+
+class Addon(Section):
+    manifest: Word = required("The URL or the path of a kOps channel, or of plain objects.")
 
 
 class Subnet(Section):
     name: Word = required("The name by which groups refer to the subnet.")
     zone: LabelValue | None = option("The zone, which becomes a label on the subnet's nodes.")
-    type: Literal["Public", "Private", "Utility", "DualStack"] | None = option(
+    type: SubnetType | None = option(
         "Public if unset. Utility is public too, and for load balancers and NAT gateways."
     )
     cidr: AddressRange | None = option("The subnet's CIDR; if unset, a free part of the VPC.")
@@ -108,12 +138,23 @@ class Subnet(Section):
         "An existing subnet, which is used as it is."
     )
     egress: Egress | None = option(
-        "A private subnet's route to the internet, instead of a new NAT gateway. "
+        "A private subnet's route to the internet, or the Elastic IP for its new NAT gateway. "
         "External means no routes."
     )
+    public_ip: Address | None = option(
+        "The address of an existing Elastic IP, for a private subnet's new NAT gateway.",
+        key="publicIP",
+    )
+    additional_routes: list[AdditionalRoute] = option(
+        "Routes for its route table, which the subnets of its kind and zone share.", []
+    )
+    region: Word | None = option("As kOps' manifests have it.")
 
-    features = needs(Feature.AWS_VPC, "type cidr id egress")
-    refused = not_yet("additionalRoutes ipv6CIDR publicIP region")
+    features = needs(Feature.AWS_VPC, "type cidr id egress") | needs(
+        Feature.EC2, "additionalRoutes publicIP region"
+    )
+    inert = {"region": "the zone says which it is"}
+    refused = not_yet("ipv6CIDR", "clusters have only IPv4", "Use cidr.")
 
     @property
     def is_public(self) -> bool:
@@ -258,9 +299,23 @@ class ClusterSpec(Section):
     snapshot_controller: SnapshotController = nested(
         SnapshotController, "The add-on for volume snapshots."
     )
+    pod_identity_webhook: PodIdentityWebhook = nested(
+        PodIdentityWebhook, "The add-on that gives pods their IRSA role, with no edit to them."
+    )
+    kube_dns: KubeDns = nested(KubeDns, "The cluster's DNS.", key="kubeDNS")
+    authentication: Authentication = nested(Authentication, "Further ways to log in to the API.")
+    addons: list[Addon] = option("kOps' add-ons. They become the services addons-1 and so on.", [])
+    encryption_config: Boolean = option(
+        "Whether the API server encrypts as `create secret encryptionconfig` has configured.", False
+    )
+    egress_proxy: EgressProxy | None = option("An HTTP proxy for machines and add-ons.")
+    ntp: Ntp = nested(Ntp, "Where nodes get the time.")
+    update_policy: UpdatePolicy | None = option(
+        "Whether apt installs security updates by itself; if unset, as the image has it."
+    )
     channel: Text | None = option("kOps' source of versions.")
     config_base: Text | None = option("kOps' record of where the cluster is stored.")
-    container_runtime: Literal["containerd"] | None = option("What runs containers.")
+    container_runtime: Runtime | None = option("What runs containers.")
 
     project: Word | None = option("The project that the cluster is in.")
     region: Word | None = option("Its region. On GKE a zone will do; on EKS, the subnets say it.")
@@ -278,13 +333,16 @@ class ClusterSpec(Section):
             Feature.SELF_MANAGED,
             """additionalSans backups clusterDNSDomain containerd etcdClusters fileAssets
             kubeAPIServer kubeControllerManager kubeProxy kubeScheduler kubelet masterKubelet
-            rollingUpdate""",
+            rollingUpdate addons encryptionConfig""",
         ),
         **needs(Feature.MANAGED, "region"),
-        **needs(Feature.SYSTEMD_HOSTS, "assets containerRuntime hooks packages sysctlParameters"),
+        **needs(
+            Feature.SYSTEMD_HOSTS,
+            "assets containerRuntime egressProxy hooks ntp packages sysctlParameters updatePolicy",
+        ),
         **needs(
             Feature.CHART_ADD_ONS,
-            """certManager metricsServer networking nodeProblemDetector
+            """certManager kubeDNS metricsServer networking nodeProblemDetector
             snapshotController""",
         ),
         **needs(Feature.SUBNETS, "networkCIDR subnets"),
@@ -301,7 +359,7 @@ class ClusterSpec(Section):
             cloudControllerManager clusterAutoscaler configBase dnsZone externalDns
             externalPolicies iam masterInternalName masterPublicName nodePortAccess
             nodeTerminationHandler nonMasqueradeCIDR serviceAccountIssuerDiscovery sshAccess
-            sshKeyName topology""",
+            sshKeyName topology authentication podIdentityWebhook""",
         ),
         **needs(Feature.LINUX_NAMESPACES, "local"),
         **needs(Feature.OVH, "ovh"),
@@ -313,16 +371,32 @@ class ClusterSpec(Section):
         "channel": "versions come with Kubewright's release, and are stored",
         "configBase": "the state store decides it",
         "containerRuntime": "containerd is the only one",
-        "nonMasqueradeCIDR": "it is checked against podCIDR, which decides",
+        "nonMasqueradeCIDR": "it only gives podCIDR a default",
     }
     refused = (
-        not_yet(
-            """authentication configStore docker egressProxy encryptionConfig isolateMasters
-            karpenter keyStore kubeDNS nodeAuthorization ntp podIdentityWebhook
-            secretStore target updatePolicy useHostCertificates warmPool"""
+        NO_WARM_POOL
+        | not_yet("karpenter", *NO_KARPENTER, unless_disabled=True)
+        | not_yet(
+            "target",
+            "the generated code has no settings of its own",
+            "Edit the generated providers.tf, which is never overwritten.",
         )
-        | refuse("addons", "kOps' channels are not read", use="services")
-        | refuse("dnsControllerGossipConfig gossipConfig", "nodes need no DNS to find the API")
+        | refuse(
+            "configStore keyStore secretStore", "all is kept in one state store", use="--state"
+        )
+        | refuse(
+            "docker",
+            "Kubernetes has dropped Docker",
+            instead="Put mirrors and the like under containerd.",
+        )
+        | refuse("isolateMasters", "the control plane's nodes need the pod network")
+        | refuse("nodeAuthorization", "the agent admits each node by its identity in the cloud")
+        | refuse("useHostCertificates", "the components are plain processes, with the host's CAs")
+        | refuse(
+            "dnsControllerGossipConfig gossipConfig",
+            "gossip DNS is retired",
+            instead="Set topology.dns.type to None: nodes need no DNS to find the API.",
+        )
     )
 
     @property
@@ -346,4 +420,30 @@ class ClusterSpec(Section):
         """Return a group's subnets. On AWS, one that names none is in all that are for machines."""
         if group.subnets:
             return [each for each in self.subnets if each.name in group.subnets]
-        return [each for each in self.subnets if each.type != "Utility"]
+        for_machines = [each for each in self.subnets if each.type != "Utility"]
+        return [each for each in for_machines if not group.zones or each.zone in group.zones]
+
+    def is_internal(self, balancer: ApiLoadBalancer | BastionLoadBalancer) -> bool:
+        """Return whether the load balancer is kept off the internet."""
+        has_public_subnet = any(each.is_public for each in self.subnets)
+        return balancer.type == "Internal" if balancer.type else not has_public_subnet
+
+    def for_group(self, group: InstanceGroupSpec) -> "ClusterSpec":
+        """Return the spec with the settings that a group overrides for its own machines."""
+        own = {
+            "containerd": group.containerd.over(self.containerd),
+            "update_policy": group.update_policy or self.update_policy,
+        }
+        return self.model_copy(update=own)
+
+    @property
+    def etcd_version(self) -> str | None:
+        versions = (each.version.removeprefix("v") for each in self.etcd_clusters if each.version)
+        return next(versions, None)
+
+    def backup_copy_url(self, store_url: str) -> str:
+        """Return where backups are copied to, or nothing if the state store is their only place."""
+        urls = (each.backups.backup_store for each in self.etcd_clusters if each.name == "main")
+        url = (next(urls, None) or "").rstrip("/")
+        stores = (f"{each.rstrip('/')}/" for each in (store_url, self.config_base) if each)
+        return "" if f"{url}/".startswith(tuple(stores)) else url

@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from kubewright.errors import Invalid
 from kubewright.registry.features import Feature
-from kubewright.spec.model.section import Section, needs, not_yet, option, refuse
+from kubewright.spec.model.section import CONVERT, Section, needs, not_yet, option, refuse
 from kubewright.spec.model.values import Text, Word, describe, matching
 
 Registry = Annotated[
@@ -24,7 +24,9 @@ MirrorUrl = Annotated[
         r"""https?://[^\s/"'\\]+[^\s"'\\]*""", "a URL", "Write it like https://mirror.example.com."
     ),
 ]
-Release = Annotated[Text, matching(r"2\.[0-9]+\.[0-9]+", "a 2.x release", "Write it like 2.1.5.")]
+Release = Annotated[
+    Text, matching(r"2\.[0-9]+\.[0-9]+", "a 2.x release", f"Write it like 2.1.5. {CONVERT}")
+]
 
 
 def key_path(key: str) -> tuple[str, ...]:
@@ -72,7 +74,40 @@ class Containerd(Section):
 
     secret = ("configAdditions", "configOverride")
     features = needs(Feature.SYSTEMD_HOSTS, "configAdditions configOverride sandboxImage version")
-    refused = not_yet(
-        """gvisor installCriCtl installNerdCtl nri nvidiaGPU packages runc selinuxEnabled
-        skipInstall useECRCredentialsForMirrors"""
-    ) | refuse("address root state", "Kubewright lays out each node's directories and sockets")
+    refused = (
+        not_yet(
+            "gvisor nvidiaGPU",
+            "its runtime is not installed",
+            "Use an image that has it, and name it in configAdditions.",
+            unless_disabled=True,
+        )
+        | not_yet(
+            "installCriCtl installNerdCtl", "only ctr is installed", "Install it with a hook."
+        )
+        | not_yet("nri selinuxEnabled", "it has no field", "Use configAdditions.")
+        | not_yet(
+            "packages runc skipInstall",
+            "nodes always install upstream's releases",
+            "Use version, and assets.fileRepository for builds of your own.",
+        )
+        | not_yet(
+            "useECRCredentialsForMirrors",
+            "the kubelet gets a login only for images that name ECR",
+            "Name ECR in the images, and set iam.allowContainerRegistry.",
+        )
+        | refuse(
+            "address root state",
+            "Kubewright lays out each node's directories and sockets",
+            instead="For another disk, mount it on /var/lib/containerd with volumeMounts.",
+        )
+    )
+
+    def over(self, shared: "Containerd") -> "Containerd":
+        """Return a group's settings laid over the cluster's. Maps are merged by key."""
+        own = {name: getattr(self, name) for name in self.model_fields_set}
+        maps = {
+            name: getattr(shared, name) | value
+            for name, value in own.items()
+            if isinstance(value, dict)
+        }
+        return shared.model_copy(update=own | maps)

@@ -6,8 +6,17 @@ from kubewright.registry.features import Feature
 from kubewright.spec.model.aws.disks import Disk
 from kubewright.spec.model.aws.values import Arn, Gibibytes, Iops, Throughput, VolumeType
 from kubewright.spec.model.operations import Days, Interval
-from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
-from kubewright.spec.model.values import Boolean, Text, Word, matching, only
+from kubewright.spec.model.section import (
+    CONVERT,
+    Section,
+    needs,
+    nested,
+    not_yet,
+    option,
+    refuse,
+    required,
+)
+from kubewright.spec.model.values import Boolean, Text, Word, matching, only, refusing
 
 _NO_POD = "etcd is a plain process, not a pod"
 _QUOTA = "ETCD_QUOTA_BACKEND_BYTES"
@@ -20,6 +29,17 @@ _QuotaBytes = Annotated[
         "Write digits with no unit, such as 8589934592 for 8 GiB.",
     ),
 ]
+_ClusterName = Annotated[
+    Literal["main", "events"],
+    refusing("cilium leases", "only main and events are run", "Remove it: main holds that data."),
+]
+_Version = Annotated[
+    Text,
+    matching(
+        r"v?3\.[56]\.[0-9]+", "a release of etcd 3.5 or 3.6", f"Write it like 3.6.4. {CONVERT}"
+    ),
+]
+_AlwaysOn = Annotated[Boolean, only(True, "etcd always uses mutual TLS")]
 
 
 class EtcdMember(Section):
@@ -55,8 +75,12 @@ class EtcdManager(Section):
     backup_interval: Interval | None = option("Overrides the Cluster's backups.interval.")
     backup_retention_days: Days | None = option("Overrides the Cluster's backups.retentionDays.")
 
-    refused = not_yet("listenClientHTTPURLs listenMetricsURLs logLevel") | refuse(
-        "discoveryPollInterval image", "the node agent looks after etcd"
+    refused = not_yet(
+        "listenClientHTTPURLs listenMetricsURLs",
+        "etcd answers only over mutual TLS",
+        "Scrape the API server's etcd metrics.",
+    ) | refuse(
+        "discoveryPollInterval image logLevel", "the node agent does the work of etcd-manager"
     )
 
     @property
@@ -65,18 +89,36 @@ class EtcdManager(Section):
         return self.env[-1].value if self.env else None
 
 
+class EtcdBackups(Section):
+    backup_store: Word | None = option(
+        "A place in S3 that gets a copy of each backup. One in the state store needs no copy."
+    )
+
+    refused = refuse("image", "the node agent takes the backups")
+
+
 class EtcdCluster(Section):
-    name: Literal["main", "events"] = required("Which data this etcd cluster holds.")
+    name: _ClusterName = required("Which data this etcd cluster holds.")
     etcd_members: list[EtcdMember] = required("One member for each control-plane machine.")
     manager: EtcdManager = nested(EtcdManager, "Backups and the quota, in kOps' fields.")
     cpu_request: Word | None = option("As kOps' manifests have it.")
     memory_request: Word | None = option("As kOps' manifests have it.")
+    version: _Version | None = option("etcd's release; if unset, the one that is stored.")
+    backups: EtcdBackups = nested(EtcdBackups, "Where else its backups go.")
+    provider: Literal["Manager", "Legacy"] | None = option("As older manifests have it.")
+    enable_etcd_tls: _AlwaysOn | None = option("As older manifests have it.", key="enableEtcdTLS")
+    enable_tls_auth: _AlwaysOn | None = option("As older manifests have it.", key="enableTLSAuth")
 
-    features = needs(Feature.EC2, "cpuRequest manager memoryRequest")
-    inert = {"cpuRequest": _NO_POD, "memoryRequest": _NO_POD}
-    refused = (
-        not_yet("heartbeatInterval leaderElectionTimeout provider version")
-        | refuse("backups", "backups go to the state store", use="the Cluster's backups")
-        | refuse("image", _NO_POD)
-        | refuse("enableEtcdTLS enableTLSAuth", "etcd always uses mutual TLS")
+    features = needs(Feature.EC2, "backups cpuRequest manager memoryRequest version")
+    inert = {
+        "cpuRequest": _NO_POD,
+        "memoryRequest": _NO_POD,
+        "provider": "the node agent runs etcd",
+    } | dict.fromkeys(("enableEtcdTLS", "enableTLSAuth"), "etcd always uses mutual TLS")
+    refused = not_yet(
+        "heartbeatInterval leaderElectionTimeout",
+        "etcd runs with its own timeouts",
+        "Remove it: they suit members in one region.",
+    ) | refuse(
+        "image", _NO_POD, instead="Set version, and assets.fileRepository for another build."
     )

@@ -1,11 +1,12 @@
 """An InstanceGroup: machines that are alike."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from kubewright.registry.features import Feature
 from kubewright.spec.model.aws.disks import Disk
 from kubewright.spec.model.aws.machines import (
     ExternalLoadBalancer,
+    ExtraVolume,
     Hook,
     InstanceMetadata,
     InstanceProfile,
@@ -25,14 +26,24 @@ from kubewright.spec.model.aws.values import (
     VolumeType,
 )
 from kubewright.spec.model.components.kubelet import Kubelet
+from kubewright.spec.model.containerd import Containerd
 from kubewright.spec.model.file_assets import FileAsset
+from kubewright.spec.model.hosts import UpdatePolicy, VolumeMount
 from kubewright.spec.model.labels import LabelKey, LabelValue, TaintText
 from kubewright.spec.model.operations import RollingUpdate
 from kubewright.spec.model.roles import AnyRole, Role
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
-from kubewright.spec.model.values import Boolean, Count, Duration, Text, Word
+from kubewright.spec.model.values import Boolean, Count, Duration, Integer, Text, Word, refusing
 
 _ROOT_SIZES = {Role.CONTROL_PLANE: 64, Role.NODE: 128, Role.BASTION: 32}
+NO_KARPENTER = (
+    "only autoscaling groups launch machines",
+    "Give the groups a maxSize, and turn on clusterAutoscaler.",
+)
+NO_WARM_POOL = not_yet(
+    "warmPool", "instances join as soon as they boot", "Raise minSize to have machines ready."
+)
+Manager = Annotated[Literal["CloudGroup"], refusing("Karpenter", *NO_KARPENTER)]
 
 
 class InstanceGroupSpec(Section):
@@ -96,26 +107,42 @@ class InstanceGroupSpec(Section):
     external_load_balancers: list[ExternalLoadBalancer] = option(
         "Load balancers of your own that the machines join.", []
     )
-    manager: Literal["CloudGroup"] | None = option("What launches the machines.")
+    manager: Manager | None = option("What launches the machines.")
+    autoscale_priority: Integer = option(
+        "Its priority for the autoscaler's priority expander. The highest grows first.", 0
+    )
+    security_group_override: SecurityGroupId | None = option(
+        "An existing security group, in place of the one that Kubewright creates for the role."
+    )
+    volumes: list[ExtraVolume] = option("EBS volumes beside the root volume.", [])
+    volume_mounts: list[VolumeMount] = option("Devices to format and mount at boot.", [])
+    containerd: Containerd = nested(Containerd, "containerd's settings, laid over the cluster's.")
+    update_policy: UpdatePolicy | None = option("It overrides the cluster's updatePolicy.")
 
-    zones: list[Word] = option("The zones of its machines; if empty, the cloud's choice.", [])
+    zones: list[Word] = option(
+        "The zones of its machines; if empty, those of its subnets, or the cloud's choice.", []
+    )
     spot: Boolean = option("Whether the machines are spot instances.", False)
     anti_affinity: Boolean = option("Whether each is on a host of its own; at most 5.", False)
     monthly_billed: Boolean = option("Whether they are billed by the month.", False)
 
     features = {
         **needs(Feature.SELF_MANAGED, "fileAssets kubelet rollingUpdate"),
-        **needs(Feature.SYSTEMD_HOSTS, "hooks packages sysctlParameters"),
+        **needs(
+            Feature.SYSTEMD_HOSTS,
+            "containerd hooks packages sysctlParameters updatePolicy volumeMounts",
+        ),
         **needs(Feature.SUBNETS, "subnets"),
         **needs(Feature.CLOUD_LABELS, "cloudLabels"),
         **needs(Feature.MACHINE_TYPES, "machineType"),
         **needs(Feature.ROOT_VOLUME_SIZE, "rootVolumeSize"),
         **needs(Feature.SPOT_POOLS, "spot"),
-        **needs(Feature.POOL_ZONES, "zones"),
+        **needs(Feature.GROUP_ZONES, "zones"),
         **needs(Feature.OVH, "antiAffinity monthlyBilled"),
         **needs(
             Feature.EC2,
             """additionalSecurityGroups additionalUserData associatePublicIp autoscale
+            autoscalePriority securityGroupOverride volumes
             capacityRebalance compressUserData cpuCredits detailedInstanceMonitoring
             externalLoadBalancers iam image instanceMetadata instanceProtection manager
             maxInstanceLifetime maxPrice mixedInstancesPolicy rootVolumeEncryption
@@ -125,10 +152,8 @@ class InstanceGroupSpec(Section):
     }
     inert = {"manager": "an autoscaling group is the only one"}
     refused = (
-        not_yet(
-            """autoscalePriority containerd gcpProvisioningModel guestAccelerators
-            securityGroupOverride updatePolicy volumeMounts volumes warmPool"""
-        )
+        NO_WARM_POOL
+        | refuse("gcpProvisioningModel guestAccelerators", "it is for Google Cloud")
         | refuse("instanceInterruptionBehavior", "an autoscaling group can only terminate")
         | refuse("rootVolumeDeleteOnTermination", "a root volume goes with its machine")
         | refuse("spotDurationInMinutes", "AWS has withdrawn spot blocks")
@@ -140,6 +165,11 @@ class InstanceGroupSpec(Section):
         mixed = self.mixed_instances_policy.instances if self.mixed_instances_policy else []
         default = "t3.micro" if self.role is Role.BASTION else "t3.medium"
         return list(dict.fromkeys([self.machine_type or next(iter(mixed), default), *mixed]))
+
+    @property
+    def lists_types(self) -> bool:
+        """Whether its autoscaling group chooses among a list of instance types."""
+        return bool(self.mixed_instances_policy and self.mixed_instances_policy.instances)
 
     @property
     def root_disk(self) -> Disk:

@@ -2,10 +2,22 @@
 
 from typing import Annotated, Literal
 
-from kubewright.spec.model.add_on_values import PINNED, Image
+from pydantic import BeforeValidator, Field
+
+from kubewright.spec.model.add_on_values import NO_VALUE, PINNED, Image
 from kubewright.spec.model.components.kubelet import Quantity
-from kubewright.spec.model.section import Section, not_yet, option, refuse, required
-from kubewright.spec.model.values import Boolean, Count, Port, Text, Word, matching
+from kubewright.spec.model.section import Section, nested, not_yet, option, refuse, required
+from kubewright.spec.model.values import (
+    Boolean,
+    Count,
+    Port,
+    Text,
+    Word,
+    matching,
+    only,
+    refusing,
+    to_integer,
+)
 
 VariableName = Annotated[
     Text,
@@ -18,7 +30,11 @@ class Kubenet(Section):
 
 
 class Cni(Section):
-    refused = not_yet("usesSecondaryIP")
+    refused = not_yet(
+        "usesSecondaryIP",
+        "the kubelet is always given the primary address",
+        "Use amazonvpc, or cilium with `ipam: eni`.",
+    )
 
 
 class Calico(Section):
@@ -33,19 +49,44 @@ class Calico(Section):
     )
     prometheus_metrics_enabled: Boolean = option("Whether Calico's agent serves metrics.", False)
     prometheus_metrics_port: Port = option("The port on each node for those metrics.", 9091)
+    major_version: Literal["v3"] | None = option("As older manifests have it.")
+    cross_subnet: Boolean | None = option("As older manifests have it.")
 
+    inert = {
+        "crossSubnet": "packets are always encapsulated, which works in every subnet",
+        "majorVersion": "v3 is the only one",
+    }
     refused = (
         PINNED
         | not_yet(
             """allowIPForwarding awsSrcDstCheck bpfExternalServiceMode
-            bpfKubeProxyIptablesCleanupEnabled bpfLogLevel chainInsertMode cpuRequest crossSubnet
+            bpfKubeProxyIptablesCleanupEnabled bpfLogLevel chainInsertMode cpuRequest
             ipipMode iptablesBackend ipv4AutoDetectionMethod ipv6AutoDetectionMethod nftablesMode
             prometheusGoMetricsEnabled prometheusProcessMetricsEnabled registry
-            typhaPrometheusMetricsEnabled typhaPrometheusMetricsPort vxlanMode"""
+            typhaPrometheusMetricsEnabled typhaPrometheusMetricsPort vxlanMode""",
+            "Calico's operator has its own settings",
+            "Put a FelixConfiguration in one of `services`, where Felix has such a setting.",
         )
-        | refuse("majorVersion", "Calico has only one major version in use")
         | refuse("typhaReplicas", "Calico's operator scales Typha with the cluster")
     )
+
+
+class Hubble(Section):
+    enabled: Boolean = option("Whether Hubble and its relay run. They need certManager.", False)
+    metrics: list[Word] = option("The metrics that it serves, such as drop or dns.", [])
+
+
+class CiliumIngress(Section):
+    enabled: Boolean = option("Whether Cilium serves Ingresses of the class cilium.", False)
+    enforce_https: Boolean = option("Whether HTTP is redirected where there is TLS.", True)
+    enable_secrets_sync: Boolean = option("Whether Cilium copies the TLS Secrets for Envoy.", True)
+    load_balancer_annotation_prefixes: Text | None = option(
+        "The prefixes, between spaces, of the annotations that an Ingress passes to its Service."
+    )
+    default_load_balancer_mode: Literal["dedicated", "shared"] = option(
+        "Whether each Ingress has a load balancer of its own.", "dedicated"
+    )
+    shared_load_balancer_service_name: Word | None = option("The shared Service's name.")
 
 
 class Cilium(Section):
@@ -81,20 +122,42 @@ class Cilium(Section):
     agent_pod_annotations: dict[Word, Text] = option("Annotations for the agent's pods.", {})
     operator_pod_annotations: dict[Word, Text] = option("Annotations for the operator's pods.", {})
     extra_config: dict[Word, Text] = option("Further entries for Cilium's ConfigMap.", {})
+    cluster_name: Word | None = option(
+        "The cluster's name in a Cluster Mesh, with dashes for dots and cut to 32 characters."
+    )
+    cluster_id: Annotated[int, Field(ge=0, le=255), BeforeValidator(to_integer)] | None = option(
+        "The cluster's number in a Cluster Mesh.", key="clusterID"
+    )
+    hubble: Hubble = nested(Hubble, "Cilium's observability of network flows.")
+    ingress: CiliumIngress = nested(CiliumIngress, "Cilium's Ingress controller.")
+    enable_remote_node_identity: (
+        Annotated[Boolean, only(True, "Cilium no longer works without it")] | None
+    ) = option("As older manifests have it.")
 
-    inert = {"encryptionType": "it is always WireGuard"}
+    inert = {
+        "enableRemoteNodeIdentity": "it is always on",
+        "encryptionType": "it is always WireGuard",
+    }
     refused = (
         PINNED
         | not_yet(
             """IPTablesRulesNoinstall autoDirectNodeRoutes bpfCTGlobalAnyMax bpfCTGlobalTCPMax
             bpfLBAlgorithm bpfLBMaglevTableSize bpfLBMapMax bpfLBSock bpfNATGlobalMax
-            bpfNeighGlobalMax bpfPolicyMapMax chainingMode clusterID clusterName
+            bpfNeighGlobalMax bpfPolicyMapMax chainingMode
             disableCNPStatusUpdates disableEndpointCRD enableEndpointHealthChecking
             enableHostReachableServices enableLocalRedirectPolicy enablePolicy
-            enableRemoteNodeIdentity enableServiceTopology enableUnreachableRoutes etcdManaged
-            gatewayAPI hubble identityAllocationMode identityChangeGracePeriod ingress metrics
+            enableServiceTopology enableUnreachableRoutes etcdManaged
+            identityAllocationMode identityChangeGracePeriod metrics
             monitorAggregation nodeEncryption preallocateBPFMaps registry sidecarIstioProxyImage
-            toFqdnsDnsRejectResponseCode toFqdnsEnablePoller tunnel"""
+            toFqdnsDnsRejectResponseCode toFqdnsEnablePoller tunnel""",
+            NO_VALUE,
+            "Use extraConfig, which takes any key of Cilium's ConfigMap.",
+        )
+        | not_yet(
+            "gatewayAPI",
+            "it needs CRDs that are not installed",
+            "Use ingress.",
+            unless_disabled=True,
         )
         | refuse(
             """accessLog agentLabels allowLocalhost autoIpv6NodeRoutes bpfRoot cniBinPath
@@ -125,16 +188,32 @@ class AmazonVpc(Section):
     network_policy_agent_image: Image | None = option("The image that enforces network policies.")
 
 
+class Flannel(Section):
+    backend: Annotated[
+        Literal["vxlan"], refusing("udp", "Flannel's chart cannot run it", "Use vxlan.")
+    ] = option("How packets between nodes are encapsulated.", "vxlan")
+    iptables_resync_seconds: Count | None = option("The time between checks of its iptables rules.")
+
+    inert = {"backend": "vxlan is the only one"}
+    refused = refuse("disableTxChecksumOffloading", "it worked around a bug of old kernels")
+
+
 class Networking(Section):
     kubenet: Kubenet | None = option("A bridge on each node, and a route to it in the VPC.")
     calico: Calico | None = option("Calico.")
     cilium: Cilium | None = option("Cilium, which is the network if none is named.")
     amazonvpc: AmazonVpc | None = option("Amazon's plugin, which gives pods the VPC's addresses.")
+    flannel: Flannel | None = option("Flannel, which enforces no NetworkPolicy.")
     cni: Cni | None = option("No network: nodes are not ready until you install one.")
 
     refused = (
-        not_yet("flannel kindnet kopeio kuberouter")
-        | refuse("canal classic lyftvpc romana weave", "that network is retired", use="cilium")
+        not_yet(
+            "kindnet kuberouter",
+            "it has no add-on",
+            "Use cilium, or `cni: {}` with that network as one of `services`.",
+        )
+        | refuse("classic kopeio lyftvpc romana weave", "that network is retired", use="cilium")
+        | refuse("canal", "that network is retired", use="calico")
         | refuse("external", "it leaves routes to a controller of your own", use="cni: {}")
         | refuse("gce", "it is Google Cloud's network", use="amazonvpc")
     )

@@ -42,7 +42,11 @@ class RollingUpdate(Section):
         "The most workers of a group that may be unavailable; if unset, 0, or 1 without surge."
     )
 
-    refused = not_yet("drainAndTerminate")
+    refused = not_yet(
+        "drainAndTerminate",
+        "a roll always drains and terminates",
+        "To leave a group alone, name the others with --instance-group.",
+    )
 
     def over(self, shared: "RollingUpdate") -> "RollingUpdate":
         return RollingUpdate.model_construct(

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from kubewright.errors import Invalid
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.model.values import choose, describe
 
 
@@ -28,8 +29,10 @@ def to_role(value: object) -> Role:
     word = value.lower() if isinstance(value, str) else ""
     if word in ROLE_SPELLINGS:
         return ROLE_SPELLINGS[word]
-    verdict = "is not supported yet" if word == "apiserver" else "is not a role"
-    raise Invalid(f"{describe(value)} {verdict}", choose(value, Role))
+    if word == "apiserver":
+        message = f"{describe(value)} is not supported yet: an API server runs only beside etcd"
+        raise Invalid(message, f"Give the control plane larger machines. {CONVERT}")
+    raise Invalid(f"{describe(value)} is not a role", choose(value, Role))
 
 
 AnyRole = Annotated[Role, BeforeValidator(to_role)]

@@ -13,22 +13,43 @@ from pydantic.fields import FieldInfo
 
 from kubewright.registry.features import Feature
 
+CONVERT = "`kubewright convert -f FILE` rewrites a kOps manifest, and explains each change."
+
 
 @dataclass(frozen=True)
 class Refusal:
-    """Why a field that kOps has cannot be used."""
+    """Why a field or a value that kOps has cannot be used, and what replaces it."""
 
     reason: str
-    fix: str = "Remove it."
+    instead: str
+    use: str = ""
+    """The field that replaces it, if there is one."""
+    unless_disabled: bool = False
+    """Whether the field is a section that asks for nothing while it is not `enabled`."""
+
+    @property
+    def fix(self) -> str:
+        return f"{self.instead} {CONVERT}"
+
+    def applies_to(self, value: object) -> bool:
+        """Return whether the value asks for anything. kOps takes an empty one as unset."""
+        if self.unless_disabled and isinstance(value, Mapping):
+            return value.get("enabled") not in (None, False, "false")
+        return value not in (None, "", [])
 
 
-def refuse(names: str, reason: str, *, use: str = "") -> dict[str, Refusal]:
-    why = f"cannot be set: {reason}"
-    return dict.fromkeys(names.split(), Refusal(why, f"Use {use}.") if use else Refusal(why))
+def refuse(names: str, reason: str, *, use: str = "", instead: str = "") -> dict[str, Refusal]:
+    """Return entries for `Section.refused`, for fields that will never be supported."""
+    instead = f"Use {use}." if use else instead or "Remove it: nothing has to take its place."
+    return dict.fromkeys(names.split(), Refusal(f"cannot be set: {reason}", instead, use))
 
 
-def not_yet(names: str) -> dict[str, Refusal]:
-    return dict.fromkeys(names.split(), Refusal("is a kOps field that is not supported yet"))
+def not_yet(
+    names: str, why: str, instead: str, *, unless_disabled: bool = False
+) -> dict[str, Refusal]:
+    """Return entries for `Section.refused`, for fields that a later release may support."""
+    reason = f"is a kOps field that is not supported yet: {why}"
+    return dict.fromkeys(names.split(), Refusal(reason, instead, "", unless_disabled))
 
 
 def needs(feature: Feature, keys: str) -> dict[str, Feature]:
@@ -73,19 +94,19 @@ class Section(BaseModel):
     def dump(self) -> dict[str, Any]:
         """Return what the user set, as JSON-safe data under the manifest's names."""
         return {
-            key: _plain(getattr(self, name))
+            key: plain(getattr(self, name))
             for key, (name, _) in fields_by_key(type(self)).items()
             if name in self.model_fields_set
         }
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     if isinstance(value, Section):
         return value.dump()
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(value[key]) for key in sorted(value)}
+        return {key: plain(value[key]) for key in sorted(value)}
     return value.value if isinstance(value, Enum) else value
 
 

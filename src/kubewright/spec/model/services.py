@@ -129,6 +129,9 @@ class Service(Section):
     manifests: list[Annotated[object, BeforeValidator(_to_source)]] | None = option(
         "Files and directories of objects, or the objects themselves, as maps or as YAML text."
     )
+    channel: Word | None = option(
+        "The URL or the path of a kOps channel, whose add-ons' objects it gets."
+    )
     namespace: Namespace | None = option("A namespace for all its objects, made if it is missing.")
     images: list[Image] = option("Images to replace, as in a kustomization.", [])
     patches: list[Patch] = option("Patches to its objects, as in a kustomization.", [])

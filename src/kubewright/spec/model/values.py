@@ -15,6 +15,7 @@ from kubewright.errors import Invalid
 from kubewright.redaction import without_logins
 from kubewright.spec.document import spell
 from kubewright.spec.durations import DURATION
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.names import is_dns_name
 
 # A leading zero is left out: YAML 1.1 reads it as octal, and YAML 1.2 does not.
@@ -22,6 +23,7 @@ INTEGER = r"[-+]?(0|[1-9][0-9]{0,17})"
 NUMBER = rf"({INTEGER}(\.[0-9]*)?|[-+]?\.[0-9]+)([eE][-+]?[0-9]{{1,2}})?"
 # kOps reads YAML 1.1, so its manifests may hold any of these.
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+NO_IPV6 = "IPv6 is not supported yet"
 
 
 def describe(value: object) -> str:
@@ -109,11 +111,28 @@ def only(allowed: str | int | bool, reason: str) -> AfterValidator:
 
     def check(value: object) -> object:
         if value != allowed:
-            fix = f"Set it to {spell(allowed)}, or remove it."
+            fix = f"Set it to {spell(allowed)}, or remove it. {CONVERT}"
             raise Invalid(f"cannot be {describe(value)}: {reason}", fix)
         return value
 
     return AfterValidator(check)
+
+
+def refusing(values: str, reason: str, instead: str) -> BeforeValidator:
+    """Return a validator that explains the values which kOps takes for a field, and we do not."""
+
+    def check(value: object) -> object:
+        if value in values.split():
+            raise Invalid(f"cannot be {describe(value)}: {reason}", f"{instead} {CONVERT}")
+        return value
+
+    return BeforeValidator(check)
+
+
+def any_case(*spellings: str) -> BeforeValidator:
+    """Return a validator that takes these values in any letter case."""
+    usual = {each.lower(): each for each in spellings}
+    return BeforeValidator(lambda v: usual.get(v.lower(), v) if isinstance(v, str) else v)
 
 
 def _check_range(text: str) -> str:
@@ -123,7 +142,7 @@ def _check_range(text: str) -> str:
         fix = "Write an address and a prefix length, like 10.20.0.0/16."
         raise Invalid(f"{describe(text)} is not a CIDR", fix) from None
     if network.version != 4:
-        raise Invalid("IPv6 is not supported yet", "Use an IPv4 CIDR, like 10.20.0.0/16.")
+        raise Invalid(NO_IPV6, f"Use an IPv4 CIDR, like 10.20.0.0/16. {CONVERT}")
     if str(network) != text:
         raise Invalid(f"{text} has host bits set", f"Write {network}.")
     return text

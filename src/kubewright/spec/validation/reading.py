@@ -126,7 +126,7 @@ class Reading(Generic[Spec]):
     ) -> None:
         if refusal := model.refused.get(key):
             # What is unknown may turn out to be null.
-            if data[key] is not None and data[key] is not UNKNOWN:
+            if data[key] is not UNKNOWN and refusal.applies_to(data[key]):
                 self.report((*path, key), refusal.reason, refusal.fix)
             return
         meant, fix = guess_field(model, key)

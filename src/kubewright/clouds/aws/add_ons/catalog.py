@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from kubewright.addons import coredns
 from kubewright.addons.chart import Chart, Values
 from kubewright.addons.monitoring import metrics_server, problem_detector
-from kubewright.addons.networks import network_namespaces
+from kubewright.addons.networks import network_objects
+from kubewright.addons.node_local_dns import node_local_dns
 from kubewright.addons.snapshots import snapshot_controller
 from kubewright.addons.sources import SOURCES, chart_versions
-from kubewright.clouds.aws.add_ons import networks, nodes, storage, traffic
+from kubewright.clouds.aws.add_ons import networks, nodes, pod_identity, storage, traffic
+from kubewright.clouds.aws.add_ons.authenticator import authenticator
 from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
 from kubewright.clouds.aws.add_ons.sources import AWS_SOURCES, IMAGES_BY_MINOR
 from kubewright.spec.versions import minor
@@ -21,6 +24,7 @@ _AFTER_THE_NETWORK: tuple[Callable[[AwsAddOnContext], Chart | None], ...] = (
     storage.ebs_driver,
     nodes.termination_handler,
     nodes.autoscaler,
+    coredns.autoscaler,
     metrics_server,
     problem_detector,
     traffic.external_dns,
@@ -41,5 +45,11 @@ def charts(context: AwsAddOnContext) -> list[Chart]:
 
 
 def objects(context: AwsAddOnContext) -> list[Values]:
-    """Return the objects that are in no chart: namespaces, and storage and snapshot classes."""
-    return network_namespaces(context) + storage.objects(context)
+    """Return the objects that are in no chart."""
+    return [
+        *network_objects(context),
+        *storage.objects(context),
+        *node_local_dns(context.spec),
+        *authenticator(context),
+        *pod_identity.webhook(context),
+    ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from kubewright.addons.chart import AddOnContext
 from kubewright.clouds.aws import tag_names
@@ -21,6 +22,10 @@ class AwsAddOnContext(AddOnContext):
     zone_id: str
     uses_irsa: bool
     """Whether each controller has an IAM role of its own, rather than the control plane's."""
+    service_account_roles: Mapping[str, str] = field(default_factory=dict)
+    """The ARN of the IRSA role of each of the user's service accounts, by NAMESPACE/NAME."""
+    group_priorities: Mapping[str, int] = field(default_factory=dict)
+    """The autoscalePriority of each autoscaling group that the autoscaler may resize."""
 
     @property
     def tags(self) -> dict[str, str]:

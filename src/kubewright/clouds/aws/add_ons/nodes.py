@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from kubewright.addons.chart import Chart, Controller, Values
 from kubewright.addons.values import (
     API_HOST,
@@ -71,7 +73,7 @@ def autoscaler(context: AwsAddOnContext) -> Chart | None:
         "skip-nodes-with-local-storage": spec.skip_nodes_with_local_storage,
         "skip-nodes-with-system-pods": spec.skip_nodes_with_system_pods,
     }
-    values = {
+    values: Values = {
         "fullnameOverride": name,
         "rbac": {"serviceAccount": {"name": name}},
         "image": image(spec.image) or {"tag": context.versions[f"image.{name}"]},
@@ -81,9 +83,24 @@ def autoscaler(context: AwsAddOnContext) -> Chart | None:
         "resources": resources(spec.cpu_request, spec.memory_request),
         "podAnnotations": spec.pod_annotations,
     }
+    if "priority" in spec.expander:
+        # The chart looks here for whether to create the ConfigMap, and the permission to read it.
+        values["extraArgs"] = {"expander": arguments.pop("expander")}
+        values["customArgs"] = flags(arguments)
+        values["expanderPriorities"] = _priorities(context)
     return AUTOSCALER.configured(
         context, given(values), Controller(name, name, permissions.autoscaler(context))
     )
+
+
+def _priorities(context: AwsAddOnContext) -> dict[str, list[str]]:
+    """Return, by priority, regular expressions for the names of autoscaling groups."""
+    spec, found = context.spec.cluster_autoscaler, dict[str, list[str]]()
+    if not spec.create_priority_expander_config:
+        return {}
+    for group, priority in sorted(context.group_priorities.items()):
+        found.setdefault(str(priority), []).append(f"^{re.escape(group)}$")
+    return spec.custom_priority_expander_config or found
 
 
 def termination_handler(context: AwsAddOnContext) -> Chart | None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 import urllib3
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
+from botocore.utils import get_environ_proxies
 
 from kubewright.clouds.aws.api import Aws, Raw
 from kubewright.errors import TemporaryError
@@ -39,7 +41,9 @@ def caller(aws: Aws, account: str, cluster_id: str, proof: Mapping[str, str]) ->
     headers = {key: proof[key] for key in _SIGNED if key in proof} | FORM
     headers[CLUSTER_HEADER] = cluster_id
     url = aws.client("sts").meta.endpoint_url
-    answer = urllib3.request("POST", f"{url}/", body=WHO_AM_I, headers=headers, timeout=20)
+    proxy = get_environ_proxies(url).get(urlsplit(url).scheme)
+    with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
+        answer = pool.request("POST", f"{url}/", body=WHO_AM_I, headers=headers, timeout=20)
     if answer.status >= 500 or b"Throttling" in answer.data:
         raise TemporaryError("STS is busy")
     arn = ElementTree.fromstring(answer.data).findtext(".//{*}Arn") if answer.status == 200 else ""

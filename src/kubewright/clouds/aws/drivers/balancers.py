@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 
 from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of
 from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, each_of, pick
+from kubewright.graph.resources import Attributes
+from kubewright.spec.document import spell
 
 _CROSS_ZONE = "load_balancing.cross_zone.enabled"
+_LOGS = "access_logs.s3"
 _DELAY = "deregistration_delay.timeout_seconds"
 _TERMINATION = "deregistration_delay.connection_termination.enabled"
 _CHECK = {
@@ -61,8 +63,8 @@ class _Balancing(AwsDriver):
         listed = self.call(operation, **pick(raw, self.key))["Attributes"]
         return {each["Key"]: each.get("Value", "") for each in listed}
 
-    def set(self, operation: str, raw: Raw, values: dict[str, object]) -> None:
-        listed = [{"Key": key, "Value": json.dumps(value)} for key, value in values.items()]
+    def set(self, operation: str, raw: Raw, values: dict[str, str | int]) -> None:
+        listed = [{"Key": key, "Value": spell(value)} for key, value in values.items()]
         self.call(operation, Attributes=listed, retry_on=NOT_YET, **pick(raw, self.key))
 
 
@@ -78,14 +80,44 @@ class LoadBalancer(_Balancing):
 
     def read(self, name: str, raw: Raw) -> Raw:
         settings = self.settings("describe_load_balancer_attributes", raw)
+        logs = {key: settings.get(f"{_LOGS}.{key.lower()}", "") for key in ("Bucket", "Prefix")}
         return {
+            **self._placement(name, raw),
+            "AccessLogs": logs | {"Enabled": True}
+            if settings.get(f"{_LOGS}.enabled") == "true"
+            else None,
             "Name": raw["LoadBalancerName"],
             "Internal": raw["Scheme"] == "internal",
-            "Subnets": self.refs("Subnet", (each["SubnetId"] for each in raw["AvailabilityZones"])),
             "SecurityGroups": self.refs("SecurityGroup", raw.get("SecurityGroups", ())),
             "EnableCrossZoneLoadBalancing": settings.get(_CROSS_ZONE) == "true",
             "Tags": self.tags(name, tags_of(raw)),
         }
+
+    def _placement(self, name: str, raw: Raw) -> Raw:
+        """Return the subnets, with those of their addresses that the spec fixes."""
+        desired = self.desired.get(name, {}).get("SubnetMappings", ())
+        fixed = {each["SubnetId"]: " ".join(each) for each in desired}
+        mappings = []
+        for zone in raw["AvailabilityZones"]:
+            subnet, addresses = (
+                self.ref("Subnet", zone["SubnetId"]),
+                zone.get("LoadBalancerAddresses"),
+            )
+            address = pick(addresses[0], fixed.get(subnet, "")) if addresses else {}
+            mappings.append({"SubnetId": subnet, **address})
+        mappings.sort(key=lambda each: str(each["SubnetId"]))
+        if desired:
+            return {"SubnetMappings": mappings}
+        return {"Subnets": [each["SubnetId"] for each in mappings]}
+
+    def fault(self, old: Attributes, new: Attributes) -> str | None:
+        """AWS adds and removes subnets, but never changes the address in one."""
+        before = {each["SubnetId"]: each for each in old.get("SubnetMappings", ())}
+        if any(
+            before.get(each["SubnetId"], each) != each for each in new.get("SubnetMappings", ())
+        ):
+            return "SubnetMappings"
+        return super().fault(old, new)
 
     def make(self, name: str, new: Raw) -> Raw:
         raw: Raw = self.call(
@@ -95,7 +127,7 @@ class LoadBalancer(_Balancing):
             Tags=tag_list(new["Tags"]),
             retry_on=(*NOT_YET, "InvalidSecurityGroup"),
             retry_for=60,
-            **pick(new, "Name Subnets SecurityGroups"),
+            **pick(new, "Name Subnets SubnetMappings SecurityGroups"),
         )["LoadBalancers"][0]
         self.change(name, raw, new, new)
         return raw
@@ -103,11 +135,14 @@ class LoadBalancer(_Balancing):
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
         for operation, key in (
             ("set_subnets", "Subnets"),
+            ("set_subnets", "SubnetMappings"),
             ("set_security_groups", "SecurityGroups"),
         ):
-            if new[key] != old[key]:
+            if new.get(key) != old.get(key):
                 self.call(operation, **pick(raw, self.key), **pick(new, key))
         values = {_CROSS_ZONE: new["EnableCrossZoneLoadBalancing"]}
+        logs = new.get("AccessLogs") or ({"Enabled": False} if old.get("AccessLogs") else {})
+        values |= {f"{_LOGS}.{key.lower()}": value for key, value in logs.items()}
         self.set("modify_load_balancer_attributes", raw, values)
 
     def remove(self, raw: Raw) -> None:
@@ -120,7 +155,7 @@ class TargetGroup(_Balancing):
 
     def find(self) -> dict[str, Raw]:
         return self.named(
-            "describe_target_groups", "TargetGroups", "TargetGroupName", ("tcp", "bastion")
+            "describe_target_groups", "TargetGroups", "TargetGroupName", ("tcp", "tls", "bastion")
         )
 
     def read(self, name: str, raw: Raw) -> Raw:
@@ -181,20 +216,31 @@ class Listener(_Balancing):
     def read(self, name: str, raw: Raw) -> Raw:
         action = raw["DefaultActions"][0]
         target = self.ref("TargetGroup", action.get("TargetGroupArn", ""))
-        return pick(raw, "Protocol Port") | {
-            "LoadBalancerArn": self.ref("LoadBalancer", raw["LoadBalancerArn"]),
-            "DefaultAction": {"Type": action["Type"], "TargetGroupArn": target},
-        }
+        if raw["Protocol"] == "TLS":
+            raw = raw | pick(raw["Certificates"][0], "CertificateArn")
+        tls = pick(raw, "CertificateArn SslPolicy") if raw["Protocol"] == "TLS" else {}
+        return (
+            pick(raw, "Protocol Port")
+            | tls
+            | {
+                "LoadBalancerArn": self.ref("LoadBalancer", raw["LoadBalancerArn"]),
+                "DefaultAction": {"Type": action["Type"], "TargetGroupArn": target},
+            }
+        )
 
     def make(self, name: str, new: Raw) -> Raw:
-        given = pick(new, "LoadBalancerArn Protocol Port") | {
-            "DefaultActions": [new["DefaultAction"]]
-        }
+        given = pick(new, "LoadBalancerArn") | _listening(new)
         return dict(self.call("create_listener", retry_on=NOT_YET, **given)["Listeners"][0])
 
     def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
-        given = pick(raw, self.key) | pick(new, "Protocol Port")
-        self.call("modify_listener", DefaultActions=[new["DefaultAction"]], **given)
+        self.call("modify_listener", **pick(raw, self.key), **_listening(new))
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_listener", **pick(raw, self.key))
+
+
+def _listening(new: Raw) -> Raw:
+    found = pick(new, "Protocol Port SslPolicy") | {"DefaultActions": [new["DefaultAction"]]}
+    if certificate := pick(new, "CertificateArn"):
+        found["Certificates"] = [certificate]
+    return found

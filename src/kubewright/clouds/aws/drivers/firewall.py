@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from kubewright.clouds.aws.api import Raw, tags_of, where
 from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, pick, tag_specifications
-from kubewright.clouds.aws.model.firewall import rule
+from kubewright.clouds.aws.model.firewall import Group, Ports, rule, rule_description
 from kubewright.graph.values import Ref
 
 _LISTS = {"ingress": "IpPermissions", "egress": "IpPermissionsEgress"}
@@ -18,6 +18,7 @@ _PEERS = (
     ("UserIdGroupPairs", "GroupId", "SourceSecurityGroupId"),
 )
 _HAVE_PORTS = ("tcp", "udp", "icmp", "icmpv6")
+_THE_OWNERS = "IsTheOwners"
 _BY_KUBERNETES = ("kubernetes.io/rule/", "elbv2.k8s.aws/")
 
 
@@ -48,7 +49,10 @@ class SecurityGroup(AwsDriver):
 
 
 class SecurityGroupRule(AwsDriver):
-    """Manages every rule but those that Kubernetes adds for its load balancers."""
+    """Manages the rules of the cluster's own groups, but for those that Kubernetes adds.
+
+    In an existing group it manages only the rules that it created, which their description marks.
+    """
 
     kind, key, needs = "SecurityGroupRule", "SecurityGroupId", ("SecurityGroup",)
     gone = ("InvalidPermission.NotFound", "InvalidGroup.NotFound")
@@ -57,13 +61,25 @@ class SecurityGroupRule(AwsDriver):
     def find(self) -> dict[str, Raw]:
         found = {}
         for name, group in self.all_of("SecurityGroup").items():
-            for direction, ports, peer in self._openings(group):
+            for direction, ports, peer, _ in self._openings(group):
                 made = rule(Ref("SecurityGroup", name), direction, ports, peer)
                 found[made.name] = dict(made.attributes)
+        mark = rule_description(self.context.cluster_id)
+        for group in self._existing_groups():
+            for direction, ports, peer, description in self._openings(group):
+                made = rule(group["GroupId"], direction, ports, peer, mark)
+                # The owner's own rule serves as well, and is never ours to remove.
+                if description == mark or made.name in self.desired:
+                    found[made.name] = {**made.attributes, _THE_OWNERS: description != mark}
         return found
 
+    def _existing_groups(self) -> list[Raw]:
+        if not (ids := sorted(self.context.aws_status.existing_security_groups)):
+            return []
+        return self.pages("describe_security_groups", "SecurityGroups", Filters=where(group_id=ids))
+
     def read(self, name: str, raw: Raw) -> Raw:
-        return raw
+        return {key: value for key, value in raw.items() if key != _THE_OWNERS}
 
     def make(self, name: str, new: Raw) -> Raw:
         operation = f"authorize_security_group_{new['Type']}"
@@ -73,9 +89,12 @@ class SecurityGroupRule(AwsDriver):
         return new
 
     def remove(self, raw: Raw) -> None:
-        self.discard(f"revoke_security_group_{raw['Type']}", **_request(self.cache.resolve(raw)))
+        if not raw.get(_THE_OWNERS):
+            request = _request(self.cache.resolve(raw))
+            self.discard(f"revoke_security_group_{raw['Type']}", **request)
 
-    def _openings(self, group: Raw) -> Iterator[tuple[str, tuple[str, int, int], Ref | str]]:
+    def _openings(self, group: Raw) -> Iterator[tuple[str, Ports, Group, str]]:
+        known = self.context.aws_status.existing_security_groups
         for direction, key in _LISTS.items():
             for each in group.get(key, ()):
                 ports = (each["IpProtocol"], 0, 0)
@@ -84,16 +103,16 @@ class SecurityGroupRule(AwsDriver):
                 for listed, field, _ in _PEERS:
                     for item in each.get(listed, ()):
                         peer = self.ref("SecurityGroup", item[field])
-                        foreign = field == "GroupId" and isinstance(peer, str)
-                        if not foreign and not item.get("Description", "").startswith(
-                            _BY_KUBERNETES
-                        ):
-                            yield direction, ports, peer
+                        description = item.get("Description", "")
+                        foreign = field == "GroupId" and isinstance(peer, str) and peer not in known
+                        if not foreign and not description.startswith(_BY_KUBERNETES):
+                            yield direction, ports, peer, description
 
 
 def _request(attributes: Raw) -> Raw:
     permission = {"IpProtocol": attributes["Protocol"], **pick(attributes, "FromPort ToPort")}
     for listed, field, attribute in _PEERS:
         if value := attributes.get(attribute):
-            permission[listed] = [{field: value if isinstance(value, str) else value[0]}]
+            peer = value if isinstance(value, str) else value[0]
+            permission[listed] = [{field: peer, **pick(attributes, "Description")}]
     return {"GroupId": attributes["SecurityGroupId"], "IpPermissions": [permission]}

@@ -156,7 +156,10 @@ class PersistentVolume(_Leftover):
         found, self.kept_notes = {}, []
         for each in self.pages("describe_volumes", "Volumes", Filters=where(tag_key=keys)):
             tags, volume = tags_of(each), each[self.key]
-            if tag_names.CLUSTER_ID in tags or each["State"] in ("deleting", "deleted"):
+            if each["State"] in ("deleting", "deleted"):
+                continue
+            if tag_names.CLUSTER_ID in tags:
+                self.kept_notes += self._outliving(each)
                 continue
             claim = tags.get("kubernetes.io/created-for/pvc/name")
             title = f"The volume {volume}" + (f", of the claim {claim}," if claim else "")
@@ -171,6 +174,19 @@ class PersistentVolume(_Leftover):
             else:
                 found[volume] = each
         return found
+
+    def _outliving(self, volume: Raw) -> list[str]:
+        """Return the note for one of a group's `volumes` that stays when its machine goes."""
+        tags, attachments = tags_of(volume), volume.get("Attachments", ())
+        is_own = tags[tag_names.CLUSTER_ID] == self.context.cluster_id and tag_names.GROUP in tags
+        if (
+            not is_own
+            or tag_names.ETCD in tags
+            or any(a["DeleteOnTermination"] for a in attachments)
+        ):
+            return []
+        title = f"The volume {volume[self.key]}, of the group {tags[tag_names.GROUP]},"
+        return [f"{title} stays: its deleteOnTermination is false."]
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_volume", **pick(raw, self.key))

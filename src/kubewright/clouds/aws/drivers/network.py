@@ -201,22 +201,29 @@ class RouteTable(AwsDriver):
 
 
 class Route(AwsDriver):
-    """Manages only the default route. The others are the cloud controller's, or the user's."""
+    """Manages the default route, and those to a CIDR that `additionalRoutes` has ever had.
+
+    The others are the cloud controller's, or the user's.
+    """
 
     kind, key = "Route", "RouteTableId"
     gone = ("InvalidRoute.NotFound", "InvalidRouteTableID.NotFound")
     needs = ("RouteTable", "InternetGateway", "NatGateway")
 
     def find(self) -> dict[str, Raw]:
+        ours = {ANYWHERE, *self.context.aws_status.route_cidrs}
         return {
-            route_name(name, self.context.name): route | pick(table, self.key)
+            route_name(name, self.context.name, cidr): route | pick(table, self.key)
             for name, table in self.all_of("RouteTable").items()
             for route in table["Routes"]
-            if route.get("DestinationCidrBlock") == ANYWHERE
+            if (cidr := route.get("DestinationCidrBlock")) in ours
+            and route.get("Origin") != "EnableVgwRoutePropagation"
         }
 
     def read(self, name: str, raw: Raw) -> Raw:
-        found = pick(raw, "DestinationCidrBlock TransitGatewayId NetworkInterfaceId")
+        # A route to an instance names its network interface too.
+        machine = "InstanceId" if raw.get("InstanceId") else "NetworkInterfaceId"
+        found = pick(raw, f"DestinationCidrBlock TransitGatewayId VpcPeeringConnectionId {machine}")
         kinds = {
             self.key: "RouteTable",
             "GatewayId": "InternetGateway",

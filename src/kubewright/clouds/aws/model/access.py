@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
-from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name
+from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name, api_port
 from kubewright.clouds.aws.model.firewall import balancer_group
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Ref
@@ -16,12 +17,16 @@ from kubewright.spec.model.roles import Role
 PLACEHOLDER = "203.0.113.123"
 """What the API's record holds until the control plane has written its own addresses."""
 
+_TLS_POLICY = "ELBSecurityPolicy-TLS13-1-2-2021-06"
 _TARGETS = {Role.CONTROL_PLANE: "tcp", Role.BASTION: "bastion"}
 
 
 def target_groups(context: ModelContext, role: Role) -> list[Ref]:
     has_one = role is Role.BASTION or (role is Role.CONTROL_PLANE and api_balancer(context.spec))
-    return [Ref("TargetGroup", context.names.balancer(_TARGETS[role]))] if has_one else []
+    prefixes = [_TARGETS[role]] if has_one else []
+    if role is Role.CONTROL_PLANE and has_one and api_port(context.spec) != 443:
+        prefixes.append("tls")
+    return [Ref("TargetGroup", context.names.balancer(each)) for each in prefixes]
 
 
 def owner_name(name: str) -> str:
@@ -45,7 +50,13 @@ def _access(context: ModelContext) -> Iterator[Resource]:
     spec, name = context.spec, api_name(context.manifest)
     if settings := api_balancer(spec):
         check = _api_health_check(spec)
-        yield from _balancer(context, "api", Role.CONTROL_PLANE, settings, (443, API_PORT), check)
+        yield _balancer(context, "api", settings)
+        plain, *terminated = target_groups(context, Role.CONTROL_PLANE)
+        yield _target_group(context, plain, "TCP", API_PORT, check)
+        yield _listener(context, "api", api_port(spec), plain)
+        for targets in terminated:
+            yield _target_group(context, targets, "TLS", API_PORT, check)
+            yield _listener(context, "api", 443, targets, settings)
         if context.zone_id:
             yield _alias(context, name, "api")
     else:
@@ -53,9 +64,10 @@ def _access(context: ModelContext) -> Iterator[Resource]:
         yield Resource("DnsRecord", name, record | {"Records": [PLACEHOLDER]})
     if context.groups(Role.BASTION):
         bastion, check = spec.topology.bastion, {"Protocol": "TCP"}
-        yield from _balancer(
-            context, "bastion", Role.BASTION, bastion.load_balancer, (22, 22), check
-        )
+        yield _balancer(context, "bastion", bastion.load_balancer)
+        (targets,) = target_groups(context, Role.BASTION)
+        yield _target_group(context, targets, "TCP", 22, check)
+        yield _listener(context, "bastion", 22, targets)
         if bastion.bastion_public_name:
             yield _alias(context, bastion.bastion_public_name, "bastion")
     if spec.dns_type == "Private" and not spec.network_id:
@@ -72,11 +84,6 @@ def _api_health_check(spec: ClusterSpec) -> dict[str, str]:
     return {"Protocol": "HTTPS", "Path": "/readyz", "Matcher": "200,401"}
 
 
-def is_internal(context: ModelContext, settings: ApiLoadBalancer | BastionLoadBalancer) -> bool:
-    public = any(each.is_public for each in context.spec.subnets)
-    return settings.type == "Internal" if settings.type else not public
-
-
 def balancer_subnets(context: ModelContext, internal: bool) -> list[Subnet]:
     """Choose one subnet in each zone: Utility before Public, or Private if it is internal."""
     chosen: dict[str | None, Subnet] = {}
@@ -89,46 +96,77 @@ def balancer_subnets(context: ModelContext, internal: bool) -> list[Subnet]:
 
 
 def _balancer(
-    context: ModelContext,
-    purpose: str,
-    role: Role,
-    settings: ApiLoadBalancer | BastionLoadBalancer,
-    ports: tuple[int, int],
-    check: dict[str, str],
-) -> Iterator[Resource]:
-    name, internal = context.names.of(purpose), is_internal(context, settings)
+    context: ModelContext, purpose: str, settings: ApiLoadBalancer | BastionLoadBalancer
+) -> Resource:
+    name, internal = context.names.of(purpose), context.spec.is_internal(settings)
     groups = {balancer_group(context, purpose), *settings.additional_security_groups}
-    yield Resource(
-        "LoadBalancer",
-        name,
-        {
-            "Name": context.names.balancer(purpose),
-            "Internal": internal,
-            "Subnets": sorted(map(context.subnet, balancer_subnets(context, internal)), key=str),
-            "SecurityGroups": sorted(groups, key=str),
-            "EnableCrossZoneLoadBalancing": getattr(settings, "cross_zone_load_balancing", True),
-            "Tags": context.tags(name),
-        },
-    )
-    (targets,) = target_groups(context, role)
+    attributes = {
+        "Name": context.names.balancer(purpose),
+        "Internal": internal,
+        "Subnets": sorted(map(context.subnet, balancer_subnets(context, internal)), key=str),
+        "SecurityGroups": sorted(groups, key=str),
+        "EnableCrossZoneLoadBalancing": True,
+        "Tags": context.tags(name),
+    }
+    if isinstance(settings, ApiLoadBalancer):
+        attributes |= _api_settings(context, settings)
+    return Resource("LoadBalancer", name, attributes)
+
+
+def _api_settings(context: ModelContext, settings: ApiLoadBalancer) -> dict[str, Any]:
+    found: dict[str, Any] = {"EnableCrossZoneLoadBalancing": settings.cross_zone_load_balancing}
+    if log := settings.access_log:
+        prefix = log.bucket_prefix.strip("/")
+        found["AccessLogs"] = {"Enabled": True, "Bucket": log.bucket, "Prefix": prefix}
+    subnets = {each.name: context.subnet(each) for each in context.spec.subnets}
+    mappings = []
+    for each in sorted(settings.subnets, key=lambda each: str(subnets[each.name])):
+        fixed = {
+            "AllocationId": each.allocation_id,
+            "PrivateIPv4Address": each.private_ipv4_address,
+        }
+        mappings.append({"SubnetId": subnets[each.name], **{k: v for k, v in fixed.items() if v}})
+    if any(len(each) > 1 for each in mappings):
+        found |= {"Subnets": None, "SubnetMappings": mappings}
+    elif mappings:
+        found["Subnets"] = [each["SubnetId"] for each in mappings]
+    return found
+
+
+def _target_group(
+    context: ModelContext, targets: Ref, protocol: str, port: int, check: dict[str, str]
+) -> Resource:
     thresholds = {"Interval": 10, "HealthyThreshold": 2, "UnhealthyThreshold": 2}
-    yield Resource(
+    return Resource(
         "TargetGroup",
         targets.name,
         {
             "Name": targets.name,
             "VpcId": context.vpc,
-            "Protocol": "TCP",
-            "Port": ports[1],
+            "Protocol": protocol,
+            "Port": port,
             "DeregistrationDelay": 30,
             "ConnectionTermination": True,
             "HealthCheck": {**check, **thresholds},
             "Tags": context.tags(targets.name),
         },
     )
-    listener = {"LoadBalancerArn": Ref("LoadBalancer", name), "Protocol": "TCP", "Port": ports[0]}
-    action = {"Type": "forward", "TargetGroupArn": targets}
-    yield Resource("Listener", f"{name}-{ports[0]}", {**listener, "DefaultAction": action})
+
+
+def _listener(
+    context: ModelContext, purpose: str, port: int, targets: Ref, tls: ApiLoadBalancer | None = None
+) -> Resource:
+    name = context.names.of(purpose)
+    attributes: dict[str, Any] = {
+        "LoadBalancerArn": Ref("LoadBalancer", name),
+        "Protocol": "TLS" if tls else "TCP",
+        "Port": port,
+        "DefaultAction": {"Type": "forward", "TargetGroupArn": targets},
+    }
+    if tls:
+        policy = tls.ssl_policy or _TLS_POLICY
+        attributes |= {"CertificateArn": tls.ssl_certificate, "SslPolicy": policy}
+    return Resource("Listener", f"{name}-{port}", attributes)
 
 
 def _alias(context: ModelContext, name: str, purpose: str) -> Resource:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from kubewright.addons import rbac
 from kubewright.addons.chart import Chart
-from kubewright.addons.coredns import coredns
+from kubewright.addons.coredns import coredns, replicas_for
 from kubewright.addons.releases import for_agent
 from kubewright.applier.owner import ADD_ONS, Owner, with_owner_metadata
 from kubewright.clouds.aws.add_ons import catalog
@@ -28,6 +29,7 @@ from kubewright.kube.client import Object
 from kubewright.node.agent.store_layout import CHARTS_FILE, OBJECTS_FILE
 from kubewright.node.config.etcd import members
 from kubewright.node.config.machine import MachineConfig
+from kubewright.node.host.egress import image_mirror
 from kubewright.spec.model.roles import Role
 
 
@@ -48,7 +50,7 @@ def resources(
         *(storage.discovery_files(context, public_keys) if context.issuer else ()),
     ]
     return [
-        Resource(each.kind, each.name, {k: v for k, v in each.attributes.items() if v is not None})
+        replace(each, attributes={k: v for k, v in each.attributes.items() if v is not None})
         for each in found
     ]
 
@@ -57,10 +59,40 @@ def charts(context: ModelContext) -> list[Chart]:
     return catalog.charts(_add_on_context(context))
 
 
+def releases(context: ModelContext) -> Json:
+    """Return each chart by its name, as the agent gets it."""
+    found, add_on_context = Json(), _add_on_context(context)
+    for chart in catalog.charts(add_on_context):
+        role = iam.add_on_role(context, chart)
+        arn = context.arn("iam", f"role/{role}") if role else ""
+        found[chart.name] = for_agent(add_on_context, chart, arn)
+    return found
+
+
 def name_server(context: ModelContext) -> list[Object]:
-    image = f"registry.k8s.io/coredns/coredns:v{context.status.versions['coredns']}"
-    chosen = context.groups(Role.CONTROL_PLANE) | context.groups(Role.NODE)
-    return coredns(context.spec, image, nodes=sum(group.minimum for group in chosen.values()))
+    usual = f"registry.k8s.io/coredns/coredns:v{context.status.versions['coredns']}"
+    nodes = sum(group.minimum for group in context.manifest.node_groups.values())
+    image = context.spec.kube_dns.core_dns_image or usual
+    objects = coredns(context.spec, image, nodes=None if _autoscales_dns(context) else nodes)
+    image_mirror(context.spec).rewrite(objects)
+    return objects
+
+
+def own_objects(context: ModelContext) -> list[Object]:
+    """Return the add-ons' objects that are in no chart."""
+    objects = catalog.objects(_add_on_context(context))
+    image_mirror(context.spec).rewrite(objects)
+    return objects
+
+
+def _autoscales_dns(context: ModelContext) -> bool:
+    if (chosen := context.spec.kube_dns.autoscale) is not None:
+        return chosen
+    groups = context.manifest.node_groups.values()
+    fewest, most = sum(each.minimum for each in groups), sum(each.maximum for each in groups)
+    return context.aws_status.dns_autoscaler_by_default and replicas_for(most) > replicas_for(
+        fewest
+    )
 
 
 def _add_on_context(context: ModelContext) -> AwsAddOnContext:
@@ -79,6 +111,19 @@ def _add_on_context(context: ModelContext) -> AwsAddOnContext:
         zone_id=context.zone_id,
         uses_irsa=context.spec.iam.use_service_account_external_permissions,
         control_plane_taints=tuple(sorted(context.aws_status.control_plane_taints)),
+        autoscales_dns=_autoscales_dns(context),
+        proxy_variables=context.proxy_variables,
+        service_account_roles={
+            f"{each.namespace}/{each.name}": context.arn(
+                "iam", f"role/{context.names.account_role(each.name, each.namespace)}"
+            )
+            for each in context.spec.iam.service_account_external_permissions
+        },
+        group_priorities={
+            context.names.group(name, Role.NODE): group.autoscale_priority
+            for name, group in context.groups(Role.NODE).items()
+            if group.autoscale
+        },
     )
 
 
@@ -91,12 +136,7 @@ def _add_on_files(
         with_owner_metadata(each, Owner(ADD_ONS), None)
         for each in rbac.access() + name_server(context)
     ]
-    objects = catalog.objects(add_on_context)
+    objects = own_objects(context)
     text = json.dumps({"shared": shared, "own": objects}, indent=1, sort_keys=True) + "\n"
     yield storage.file(context, "add-on-objects", context.store_url, OBJECTS_FILE, Content(text))
-    releases = Json()
-    for chart in charts:
-        role = iam.add_on_role(context, chart)
-        arn = context.arn("iam", f"role/{role}") if role else ""
-        releases[chart.name] = for_agent(add_on_context, chart, arn)
-    yield storage.file(context, "add-on-charts", context.store_url, CHARTS_FILE, releases)
+    yield storage.file(context, "add-on-charts", context.store_url, CHARTS_FILE, releases(context))

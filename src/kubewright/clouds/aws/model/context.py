@@ -10,6 +10,8 @@ from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.names import Names
 from kubewright.clouds.aws.status import AwsStatus
 from kubewright.graph.values import Map, Ref
+from kubewright.node.config.machine import API_PORT
+from kubewright.node.host.egress import proxy_variables
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.aws.access import ApiLoadBalancer
 from kubewright.spec.model.aws.values import region_of
@@ -18,6 +20,7 @@ from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 from kubewright.store.status import ClusterStatus
 
+_METADATA_SERVICE = "169.254.169.254"
 _DOMAINS = {"aws-cn": "amazonaws.com.cn", "aws-eusc": "amazonaws.eu"}
 
 
@@ -30,6 +33,18 @@ def api_balancer(spec: ClusterSpec) -> ApiLoadBalancer | None:
         return spec.api.load_balancer
     by_record = spec.dns_type != "None" and all(each.is_public for each in spec.subnets)
     return None if by_record else ApiLoadBalancer.empty()
+
+
+def api_port(spec: ClusterSpec) -> int:
+    """Return the port at which clients outside reach the API with a client certificate."""
+    if not (balancer := api_balancer(spec)):
+        return API_PORT
+    # A listener that terminates TLS does not pass a client's certificate on.
+    return 8443 if balancer.ssl_certificate else 443
+
+
+def api_url(spec: ClusterSpec, host: str) -> str:
+    return f"https://{host}" if (port := api_port(spec)) == 443 else f"https://{host}:{port}"
 
 
 def api_name(manifest: Manifest) -> str:
@@ -116,6 +131,12 @@ class ModelContext:
 
     def architecture(self, group: InstanceGroupSpec) -> str:
         return self.aws_status.architectures[group.machine_types[0]]
+
+    @property
+    def proxy_variables(self) -> dict[str, str]:
+        vpc = self.aws_status.existing_vpc_cidr or self.spec.network_cidr
+        direct = (_METADATA_SERVICE, api_name(self.manifest), vpc)
+        return proxy_variables(self.spec, (*direct, *self.spec.additional_network_cidrs))
 
     @property
     def zone_id(self) -> str:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
-from kubewright.clouds.aws.model.context import ModelContext, api_balancer
+from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_port
 from kubewright.clouds.aws.model.network import ANYWHERE
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Ref
 from kubewright.node.config.machine import API_PORT
+from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 
 Ports = tuple[str, int, int]
+Group = Ref | str
+"""One of the cluster's own security groups, or the id of an existing one."""
 
 _ALL: Ports = ("-1", 0, 0)
 _SSH: Ports = ("tcp", 22, 22)
@@ -29,13 +33,17 @@ _TO_CONTROL_PLANE: list[Ports] = [
 ]
 
 
-def rule(group: Ref, direction: str, ports: Ports, peer: Ref | str) -> Resource:
+def rule(
+    group: Group, direction: str, ports: Ports, peer: Group, description: str | None = None
+) -> Resource:
     """Return a rule. Its name holds all of its settings, so it is only ever added or removed."""
     protocol, first, last = ports
-    other = peer.name if isinstance(peer, Ref) else peer
-    source, target = (other, group.name) if direction == "ingress" else (group.name, other)
+    own, other = (each.name if isinstance(each, Ref) else each for each in (group, peer))
+    source, target = (other, own) if direction == "ingress" else (own, other)
     kind = "all" if protocol == "-1" else protocol
     attributes = {"Type": direction, "SecurityGroupId": group, "Protocol": protocol}
+    if description:
+        attributes["Description"] = description
     if isinstance(peer, Ref) or peer.startswith("sg-"):
         whom: dict[str, object] = {"SourceSecurityGroupId": peer}
     elif peer.startswith("pl-"):
@@ -49,71 +57,102 @@ def rule(group: Ref, direction: str, ports: Ports, peer: Ref | str) -> Resource:
     )
 
 
-def group_of(context: ModelContext, role: Role) -> Ref:
-    return Ref("SecurityGroup", context.names.security_group(role))
+def group_of(context: ModelContext, group: InstanceGroupSpec) -> Group:
+    return group.security_group_override or _own(context, group.role)
 
 
-def balancer_group(context: ModelContext, purpose: str) -> Ref:
-    return Ref("SecurityGroup", context.names.of(f"{purpose}-elb"))
+def groups_of(context: ModelContext, role: Role) -> list[Group]:
+    """Return the security groups of a role's machines. A role that has none keeps its own."""
+    used = (group_of(context, group) for group in context.groups(role).values())
+    return sorted(set(used), key=str) or [_own(context, role)]
+
+
+def balancer_group(context: ModelContext, purpose: str) -> Group:
+    settings = api_balancer(context.spec) if purpose == "api" else None
+    override = settings and settings.security_group_override
+    return override or Ref("SecurityGroup", context.names.of(f"{purpose}-elb"))
+
+
+def rule_description(cluster_id: str) -> str:
+    """Return what marks a rule in an existing security group as this cluster's."""
+    return f"kubewright/cluster-id={cluster_id}"
 
 
 def firewall(context: ModelContext) -> Iterator[Resource]:
-    groups = {
-        group_of(context, Role.CONTROL_PLANE): "Security group for masters",
-        group_of(context, Role.NODE): "Security group for nodes",
-    }
-    if api_balancer(context.spec):
-        groups[balancer_group(context, "api")] = "Security group for api ELB"
-    if context.groups(Role.BASTION):
-        groups[group_of(context, Role.BASTION)] = "Security group for bastion"
-        groups[balancer_group(context, "bastion")] = "Security group for bastion ELB"
-    for group, description in groups.items():
-        attributes = {"GroupName": group.name, "Description": description, "VpcId": context.vpc}
-        yield Resource("SecurityGroup", group.name, attributes | {"Tags": context.tags(group.name)})
-        yield rule(group, "egress", _ALL, ANYWHERE)
+    for group, purpose in _purposes(context).items():
+        # An existing group keeps the egress rules that its owner gave it.
+        if isinstance(group, Ref):
+            attributes = {
+                "GroupName": group.name,
+                "Description": f"Security group for {purpose}",
+                "VpcId": context.vpc,
+                "Tags": context.tags(group.name),
+            }
+            yield Resource("SecurityGroup", group.name, attributes)
+            yield rule(group, "egress", _ALL, ANYWHERE)
     for peer, ports, group in dict.fromkeys(
         [*_inside(context), *_to_api(context), *_to_ssh(context)]
     ):
-        yield rule(group, "ingress", ports, peer)
+        mark = None if isinstance(group, Ref) else rule_description(context.cluster_id)
+        yield rule(group, "ingress", ports, peer, mark)
 
 
-_Opening = tuple[Ref | str, Ports, Ref]
+def _own(context: ModelContext, role: Role) -> Ref:
+    return Ref("SecurityGroup", context.names.security_group(role))
+
+
+def _purposes(context: ModelContext) -> dict[Group, str]:
+    found = dict.fromkeys(groups_of(context, Role.CONTROL_PLANE), "masters")
+    found |= dict.fromkeys(groups_of(context, Role.NODE), "nodes")
+    if api_balancer(context.spec):
+        found[balancer_group(context, "api")] = "api ELB"
+    if context.groups(Role.BASTION):
+        found |= dict.fromkeys(groups_of(context, Role.BASTION), "bastion")
+        found[balancer_group(context, "bastion")] = "bastion ELB"
+    return found
+
+
+_Opening = tuple[Group, Ports, Group]
+"""The source, which may also be a CIDR or a prefix list; the ports; and the group to open."""
 
 
 def _inside(context: ModelContext) -> Iterator[_Opening]:
-    masters, nodes = group_of(context, Role.CONTROL_PLANE), group_of(context, Role.NODE)
-    yield from [(masters, _ALL, masters), (masters, _ALL, nodes), (nodes, _ALL, nodes)]
-    yield from ((nodes, ports, masters) for ports in _TO_CONTROL_PLANE)
+    masters, nodes = groups_of(context, Role.CONTROL_PLANE), groups_of(context, Role.NODE)
+    yield from product(masters, [_ALL], masters + nodes)
+    yield from product(nodes, [_ALL], nodes)
+    yield from product(nodes, _TO_CONTROL_PLANE, masters)
     written = context.spec.kube_api_server.flags().get("service-node-port-range", "30000-32767")
     first, last = map(int, written.split("-"))
-    for source in context.spec.node_port_access:
-        yield from ((source, (protocol, first, last), nodes) for protocol in ("tcp", "udp"))
+    node_ports = [(protocol, first, last) for protocol in ("tcp", "udp")]
+    yield from product(context.spec.node_port_access, node_ports, nodes)
 
 
 def _to_api(context: ModelContext) -> Iterator[_Opening]:
-    masters, sources = group_of(context, Role.CONTROL_PLANE), context.spec.kubernetes_api_access
+    masters, sources = groups_of(context, Role.CONTROL_PLANE), context.spec.kubernetes_api_access
     if not api_balancer(context.spec):
-        yield from ((source, _API, masters) for source in sources)
+        yield from product(sources, [_API], masters)
         return
-    yield from _through(balancer_group(context, "api"), sources, ("tcp", 443, 443), _API, masters)
+    for port in sorted({443, api_port(context.spec)}):
+        yield from _through(
+            balancer_group(context, "api"), sources, ("tcp", port, port), _API, masters
+        )
 
 
 def _to_ssh(context: ModelContext) -> Iterator[_Opening]:
-    sources: list[Ref | str] = [*context.spec.ssh_access]
+    sources: list[Group] = [*context.spec.ssh_access]
     if context.groups(Role.BASTION):
-        bastion = group_of(context, Role.BASTION)
+        sources = groups_of(context, Role.BASTION)
         yield from _through(
-            balancer_group(context, "bastion"), context.spec.ssh_access, _SSH, _SSH, bastion
+            balancer_group(context, "bastion"), context.spec.ssh_access, _SSH, _SSH, sources
         )
-        sources = [bastion]
     for role in (Role.CONTROL_PLANE, Role.NODE):
-        yield from ((source, _SSH, group_of(context, role)) for source in sources)
+        yield from product(sources, [_SSH], groups_of(context, role))
 
 
 def _through(
-    balancer: Ref, sources: list[str], outer: Ports, inner: Ports, target: Ref
+    balancer: Group, sources: list[str], outer: Ports, inner: Ports, targets: list[Group]
 ) -> Iterator[_Opening]:
     yield from ((source, outer, balancer) for source in sources)
     yield from ((source, _TOO_BIG, balancer) for source in sources if ":" not in source)
-    yield from [(balancer, inner, target), (balancer, _TOO_BIG, target)]
-    yield target, _TOO_BIG, balancer
+    yield from product([balancer], [inner, _TOO_BIG], targets)
+    yield from product(targets, [_TOO_BIG], [balancer])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from kubewright.graph.values import Map, Ref
 from kubewright.node.config.labels import node_labels
 from kubewright.node.config.machine import MachineConfig
 from kubewright.spec.durations import parse_duration
+from kubewright.spec.model.aws.disks import Disk
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.labels import parse_taint
 from kubewright.spec.model.roles import Role
@@ -39,19 +41,19 @@ def groups(context: ModelContext, configs: Mapping[str, MachineConfig]) -> Itera
 
 def hardware(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
     """Return the part of a launch template that takes effect only on a new instance."""
-    image, disk, metadata = context.image(group), group.root_disk, group.instance_metadata
-    volume = {"VolumeType": disk.type, "VolumeSize": disk.size, **disk.settings()}
-    volume |= {"Encrypted": group.root_volume_encryption, "DeleteOnTermination": True}
-    volume |= {"KmsKeyId": key} if (key := group.root_volume_encryption_key) else {}
+    image, metadata = context.image(group), group.instance_metadata
+    root = _ebs(group.root_disk, group.root_volume_encryption, group.root_volume_encryption_key)
+    volumes = {context.aws_status.root_devices[image].name: root} | {
+        each.device: _ebs(each.disk, each.encrypted, each.key, deleted=each.delete_on_termination)
+        for each in group.volumes
+    }
     public = all(each.is_public for each in context.spec.subnets_of(group))
     profile = Ref("InstanceProfile", context.names.role(group.role))
     interface = {
         "DeviceIndex": 0,
         "AssociatePublicIpAddress": public and group.associate_public_ip,
         "DeleteOnTermination": True,
-        "Groups": sorted(
-            {group_of(context, group.role), *group.additional_security_groups}, key=str
-        ),
+        "Groups": sorted({group_of(context, group), *group.additional_security_groups}, key=str),
     }
     spot = {"MarketType": "spot", "SpotOptions": {"MaxPrice": _price(group)}}
     found = {
@@ -61,9 +63,7 @@ def hardware(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
         "IamInstanceProfile": {"Arn": group.iam.profile}
         if group.iam.profile
         else {"Name": profile},
-        "BlockDeviceMappings": [
-            {"DeviceName": context.aws_status.root_devices[image].name, "Ebs": volume}
-        ],
+        "BlockDeviceMappings": [{"DeviceName": name, "Ebs": ebs} for name, ebs in volumes.items()],
         "NetworkInterfaces": [interface],
         "MetadataOptions": {
             "HttpEndpoint": "enabled",
@@ -77,6 +77,33 @@ def hardware(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
         "InstanceMarketOptions": group.max_price and not group.mixed_instances_policy and spot,
     }
     return {name: value for name, value in found.items() if value}
+
+
+def _ebs(disk: Disk, encrypted: bool, key: str | None, *, deleted: bool = True) -> dict[str, Any]:
+    volume = {"VolumeType": disk.type, "VolumeSize": disk.size, **disk.settings()}
+    volume |= {"Encrypted": encrypted, "DeleteOnTermination": deleted}
+    return volume | ({"KmsKeyId": key} if key else {})
+
+
+def instance_requirements(group: InstanceGroupSpec) -> dict[str, Any] | None:
+    policy = group.mixed_instances_policy
+    if not policy or not (spec := policy.instance_requirements):
+        return None
+    cpu = {"Min": spec.cpu.min} | ({"Max": spec.cpu.max} if spec.cpu.max else {})
+    memory = {"Min": math.floor(_mebibytes(spec.memory.min))}
+    if spec.memory.max:
+        memory["Max"] = math.ceil(_mebibytes(spec.memory.max))
+    found = {"VCpuCount": cpu, "MemoryMiB": memory, "BurstablePerformance": "included"}
+    excluded = sorted(spec.excluded_instance_types)
+    return found | ({"ExcludedInstanceTypes": excluded} if excluded else {})
+
+
+def _mebibytes(quantity: str) -> float:
+    """Return binary units exactly, and decimal ones as kOps does: 1M counts as 1 MiB."""
+    number = quantity.rstrip("imkKMGTPE")
+    unit = quantity.removeprefix(number)
+    power = " KMGTPE".find(unit[:1].upper() or " ")
+    return float(number) * float(1024 if unit.endswith("i") else 1000) ** (power - 2)
 
 
 def _key(context: ModelContext) -> Ref | str | None:
@@ -109,7 +136,7 @@ def _template(
     ]
     attributes = {"LaunchTemplateName": full, **hardware(context, group)}
     attributes |= {"UserData": user_data(context, group, config), "TagSpecifications": launched}
-    return Resource("LaunchTemplate", full, attributes | {"Tags": tags})
+    return Resource("LaunchTemplate", full, attributes | {"Tags": tags}, name)
 
 
 def _autoscaling_group(context: ModelContext, name: str, group: InstanceGroupSpec) -> Resource:
@@ -136,26 +163,29 @@ def _autoscaling_group(context: ModelContext, name: str, group: InstanceGroupSpe
         ),
         "Tags": Map(_tags(context, name, group) | _autoscaler_tags(context, name, group)),
     }
-    return Resource("AutoscalingGroup", full, attributes)
+    return Resource("AutoscalingGroup", full, attributes, name)
 
 
 def _mixed(group: InstanceGroupSpec, template: dict[str, Any]) -> dict[str, Any]:
     policy = group.mixed_instances_policy
     assert policy
-    lowest = policy.spot_allocation_strategy == "lowest-price"
+    lowest = policy.spot_strategy == "lowest-price"
     types = dict.fromkeys(policy.instances) or group.machine_types
+    overrides: list[dict[str, Any]] = [{"InstanceType": each} for each in types]
+    if requirements := instance_requirements(group):
+        overrides = [{"InstanceRequirements": requirements}]
     distribution = {
-        "OnDemandAllocationStrategy": policy.on_demand_allocation_strategy,
+        "OnDemandAllocationStrategy": policy.on_demand_strategy,
         "OnDemandBaseCapacity": policy.on_demand_base,
         "OnDemandPercentageAboveBaseCapacity": policy.on_demand_above_base,
-        "SpotAllocationStrategy": policy.spot_allocation_strategy,
+        "SpotAllocationStrategy": policy.spot_strategy,
         "SpotInstancePools": (policy.spot_instance_pools or 2) if lowest else None,
         "SpotMaxPrice": group.max_price,
     }
     return {
         "LaunchTemplate": {
             "LaunchTemplateSpecification": template,
-            "Overrides": [{"InstanceType": each} for each in types],
+            "Overrides": overrides,
         },
         "InstancesDistribution": {k: v for k, v in distribution.items() if v is not None},
     }

@@ -12,8 +12,18 @@ from kubewright.spec.model.cluster import Subnet
 ANYWHERE = "0.0.0.0/0"
 
 
-def route_name(table: str, cluster: str) -> str:
-    return f"route-{table.removesuffix(cluster).replace('.', '-')}{ANYWHERE}"
+_TARGET_KEYS = {
+    "i": "InstanceId",
+    "igw": "GatewayId",
+    "nat": "NatGatewayId",
+    "pcx": "VpcPeeringConnectionId",
+    "tgw": "TransitGatewayId",
+    "vgw": "GatewayId",
+}
+
+
+def route_name(table: str, cluster: str, destination: str = ANYWHERE) -> str:
+    return f"route-{table.removesuffix(cluster).replace('.', '-')}{destination}"
 
 
 def network(context: ModelContext) -> Iterator[Resource]:
@@ -34,12 +44,18 @@ def network(context: ModelContext) -> Iterator[Resource]:
     for zone in sorted({str(each.zone) for each in routed if not each.is_public}):
         private = [each for each in routed if each.zone == zone and not each.is_public]
         egress, name = private[0].egress, context.names.of(zone)
-        if egress is None:
-            yield from _nat_gateway(context, name, zone)
-        key = "TransitGatewayId" if (egress or "").startswith("tgw-") else "NatGatewayId"
-        yield from _table(
-            context, f"private-{name}", private, {key: egress or Ref("NatGateway", name)}
-        )
+        if egress and not egress.startswith("eipalloc-"):
+            target = _target(egress)
+        else:
+            address = private[0].public_ip
+            allocation = context.aws_status.elastic_ips[address] if address else egress
+            yield from _nat_gateway(context, name, zone, allocation)
+            target = {"NatGatewayId": Ref("NatGateway", name)}
+        yield from _table(context, f"private-{name}", private, target)
+
+
+def _target(target_id: str) -> dict[str, Ref | str]:
+    return {_TARGET_KEYS[target_id.partition("-")[0]]: target_id}
 
 
 def _vpc(context: ModelContext) -> Iterator[Resource]:
@@ -65,11 +81,17 @@ def _subnet(context: ModelContext, subnet: Subnet) -> Resource:
     return Resource("Subnet", name, place | {"Tags": context.tags(name, tags)})
 
 
-def _nat_gateway(context: ModelContext, name: str, zone: str) -> Iterator[Resource]:
+def _nat_gateway(
+    context: ModelContext, name: str, zone: str, allocation: str | None
+) -> Iterator[Resource]:
     beside = [each for each in context.spec.subnets if each.zone == zone and each.is_public]
     home = min(beside, key=lambda each: (each.type != "Utility", each.name))
-    yield Resource("ElasticIp", name, {"Domain": "vpc", "Tags": context.tags(name)})
-    attributes = {"AllocationId": Ref("ElasticIp", name), "SubnetId": context.subnet(home)}
+    if not allocation:
+        yield Resource("ElasticIp", name, {"Domain": "vpc", "Tags": context.tags(name)})
+    attributes = {
+        "AllocationId": allocation or Ref("ElasticIp", name),
+        "SubnetId": context.subnet(home),
+    }
     yield Resource("NatGateway", name, attributes | {"Tags": context.tags(name)})
 
 
@@ -78,8 +100,10 @@ def _table(
 ) -> Iterator[Resource]:
     table = {"RouteTableId": Ref("RouteTable", name)}
     yield Resource("RouteTable", name, {"VpcId": context.vpc, "Tags": context.tags(name)})
-    route = {**table, "DestinationCidrBlock": ANYWHERE, **target}
-    yield Resource("Route", route_name(name, context.name), route)
+    additional = {r.cidr: _target(r.target) for each in subnets for r in each.additional_routes}
+    for destination, to in ({ANYWHERE: target} | additional).items():
+        route = {**table, "DestinationCidrBlock": destination, **to}
+        yield Resource("Route", route_name(name, context.name, destination), route)
     for subnet in subnets:
         link = ("" if subnet.is_public else "private-") + context.names.of(subnet.name)
         yield Resource("RouteTableAssociation", link, {**table, "SubnetId": context.subnet(subnet)})

@@ -34,6 +34,10 @@ def control_plane(context: ModelContext) -> Iterator[Statement]:
     yield _allow(["s3:ListBucket"], [context.arn("s3", split_url(context.store_url)[0])])
     yield _allow(["s3:GetObject"], _files(context, *read))
     yield _allow(["s3:DeleteObject", "s3:GetObject", "s3:PutObject"], _files(context, *written))
+    if copies := context.spec.backup_copy_url(context.store_url):
+        yield _allow(["s3:ListBucket"], [context.arn("s3", split_url(copies)[0])])
+        own = context.arn("s3", f"{copies.removeprefix('s3://')}/{context.cluster_id[:8]}/*")
+        yield _allow(["s3:DeleteObject", "s3:PutObject"], [own])
     looks = ["ec2:DescribeInstances", "ec2:DescribeVolumes", "iam:GetInstanceProfile"]
     yield _allow([*looks, "elasticloadbalancing:DescribeLoadBalancers"], ["*"])
     yield _allow(

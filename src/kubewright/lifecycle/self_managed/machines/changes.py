@@ -76,6 +76,8 @@ def _reasons(
             reason = "its etcd disk is lost"
         elif machine.detached:
             reason = "it was detached from its group"
+        elif machine.unlisted_type:
+            reason = f"its group no longer lists {machine.machine_type}"
         if reason:
             yield Difference(machine.name, reason, WILL_BE_REPLACED)
 

@@ -58,4 +58,6 @@ class IssuerDiscovery(Section):
     )
     additional_audiences: list[Word] = option("Further audiences that IAM accepts.", [])
 
-    refused = not_yet("discoveryService")
+    refused = not_yet(
+        "discoveryService", "the keys are only published in S3", "Use discoveryStore."
+    )

@@ -4,10 +4,22 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from kubewright.spec.model.aws.values import Arn
+from kubewright.spec.model.aws.disks import Disk
+from kubewright.spec.model.aws.values import Arn, Gibibytes, Iops, Throughput
+from kubewright.spec.model.components.kubelet import Quantity
+from kubewright.spec.model.hosts import Device
 from kubewright.spec.model.roles import AnyRole
-from kubewright.spec.model.section import Section, not_yet, option, required
-from kubewright.spec.model.values import Boolean, Count, Percent, Text, Word, matching, to_integer
+from kubewright.spec.model.section import Section, nested, option, required
+from kubewright.spec.model.values import (
+    Boolean,
+    Count,
+    Percent,
+    Text,
+    Word,
+    matching,
+    refusing,
+    to_integer,
+)
 
 MACHINE_TYPE = r"[-a-z0-9]+\.[-a-z0-9]+"
 MachineType = Annotated[
@@ -15,6 +27,15 @@ MachineType = Annotated[
 ]
 Price = Annotated[
     Text, matching(r"[0-9]*\.?[0-9]+", "a price", 'Write dollars an hour, like "0.1".')
+]
+SpotStrategy = Annotated[
+    Literal[
+        "capacity-optimized",
+        "capacity-optimized-prioritized",
+        "lowest-price",
+        "price-capacity-optimized",
+    ],
+    refusing("diversified", "only Spot Fleet has that strategy", "Use price-capacity-optimized."),
 ]
 Process = Literal[
     "AZRebalance",
@@ -36,14 +57,26 @@ FileRepository = Annotated[
     Text,
     matching(r"https?://[^\s/@?#]+[^\s?#]*", "a URL without a login", "Start it with https://."),
 ]
+ImageMirror = Annotated[
+    Text,
+    matching(
+        r"[-\w.]+(:[0-9]+)?(/[-\w.]+)*/?",
+        "a registry",
+        "Write it like registry.example.com/mirror, with no https://.",
+    ),
+]
 
 
 class Assets(Section):
     file_repository: FileRepository | None = option(
         "A mirror that has each binary under the same path as upstream."
     )
-
-    refused = not_yet("containerProxy containerRegistry")
+    container_proxy: ImageMirror | None = option(
+        "A pull-through cache, which takes the place of the registry in the add-ons' images."
+    )
+    container_registry: ImageMirror | None = option(
+        "A registry with copies of the add-ons' images, whose names have dashes for slashes."
+    )
 
 
 class UserData(Section):
@@ -60,6 +93,23 @@ class UserData(Section):
     content: Text = required("The part itself. Whoever may describe the instance can read it.")
 
     secret = ("content",)
+
+
+class ExtraVolume(Section):
+    device: Device = required("The name under which EC2 attaches it, like /dev/xvdd.")
+    size: Gibibytes = required("Its size in GiB.")
+    type: Literal["gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"] = option(
+        "Its EBS type.", "gp3"
+    )
+    iops: Iops | None = option("Its IOPS; if unset, the least of its type.")
+    throughput: Throughput | None = option("Its MiB/s, for gp3; if unset, 125.")
+    encrypted: Boolean = option("Whether it is encrypted.", True)
+    key: Arn | None = option("Its KMS key; if unset, the account's.")
+    delete_on_termination: Boolean = option("Whether it is deleted with its machine.", True)
+
+    @property
+    def disk(self) -> Disk:
+        return Disk(self.type, self.size, self.iops, self.throughput)
 
 
 class ExecContainer(Section):
@@ -105,21 +155,46 @@ class InstanceMetadata(Section):
     http_tokens: Literal["required", "optional"] = option("Whether IMDSv2 is enforced.", "required")
 
 
+class CpuRange(Section):
+    min: Count = option("The fewest.", 0)
+    max: Count | None = option("The most.")
+
+
+class MemoryRange(Section):
+    min: Quantity = option("The least, like 4G.", "0")
+    max: Quantity | None = option("The most.")
+
+
+class InstanceRequirements(Section):
+    cpu: CpuRange = nested(CpuRange, "The number of vCPUs.")
+    memory: MemoryRange = nested(MemoryRange, "The memory.")
+    excluded_instance_types: list[Word] = option("Types to leave out, like t2.*.", [])
+
+
 class MixedInstances(Section):
     instances: list[MachineType] = option("The types to choose from.", [])
-    on_demand_allocation_strategy: Literal["prioritized", "lowest-price"] = option(
-        "How on-demand instances are chosen.", "prioritized"
+    instance_requirements: InstanceRequirements | None = option(
+        "What a type must have, in place of a list of types."
+    )
+    on_demand_allocation_strategy: Literal["prioritized", "lowest-price"] | None = option(
+        "How on-demand instances are chosen; if unset, prioritized among listed types."
     )
     on_demand_base: Count = option("How many are on demand, whatever the size.", 0)
     on_demand_above_base: Percent = option("The percentage of the rest that is on demand.", 100)
-    spot_allocation_strategy: Literal[
-        "capacity-optimized",
-        "capacity-optimized-prioritized",
-        "lowest-price",
-        "price-capacity-optimized",
-    ] = option("How spot instances are chosen.", "price-capacity-optimized")
+    spot_allocation_strategy: SpotStrategy | None = option(
+        "How spot instances are chosen; if unset, price-capacity-optimized, "
+        "or lowest-price beside spotInstancePools."
+    )
     spot_instance_pools: Annotated[int, Field(ge=1, le=20), BeforeValidator(to_integer)] | None = (
         option("With lowest-price, over how many of the cheapest pools they spread.")
     )
 
-    refused = not_yet("instanceRequirements")
+    @property
+    def on_demand_strategy(self) -> str:
+        usual = "lowest-price" if self.instance_requirements else "prioritized"
+        return self.on_demand_allocation_strategy or usual
+
+    @property
+    def spot_strategy(self) -> str:
+        usual = "lowest-price" if self.spot_instance_pools else "price-capacity-optimized"
+        return self.spot_allocation_strategy or usual

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from kubewright.errors import Invalid
-from kubewright.spec.model.components.component import Component, Flag
+from kubewright.spec.model.components.component import Flag
 from kubewright.spec.model.components.shared import (
     ADDRESSES,
     CIDRS,
@@ -14,6 +14,7 @@ from kubewright.spec.model.components.shared import (
     CREDENTIALS,
     POD_SETTINGS,
     REMOVED,
+    ComponentWithRequests,
     LogFormat,
     MapPart,
     Switches,
@@ -64,7 +65,7 @@ AuditMode = Literal["batch", "blocking", "blocking-strict"]
 GoawayChance = Annotated[float, Field(ge=0, le=0.02), BeforeValidator(to_number)]
 
 
-class KubeAPIServer(Component):
+class KubeAPIServer(ComponentWithRequests):
     log_format: Annotated[LogFormat | None, Flag("logging-format")] = option(
         "The format of the log."
     )
@@ -277,7 +278,11 @@ class KubeAPIServer(Component):
         | refuse(
             "etcdServers etcdServersOverrides", "Kubewright runs etcd", use="spec.etcdClusters"
         )
-        | refuse("encryptionProviderConfig", "Kubewright encrypts Secrets with a key of its own")
+        | refuse(
+            "encryptionProviderConfig",
+            "Kubewright writes this file",
+            use="the Cluster's encryptionConfig",
+        )
         | refuse(
             "authenticationConfigFile",
             "Kubewright writes this file",

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from kubewright.spec.model.components.component import Component, Flag
+from kubewright.spec.model.components.component import Flag
 from kubewright.spec.model.components.leader_election import LeaderElection
 from kubewright.spec.model.components.shared import (
     ADDRESSES,
@@ -11,6 +11,7 @@ from kubewright.spec.model.components.shared import (
     CREDENTIALS,
     POD_SETTINGS,
     REMOVED,
+    ComponentWithRequests,
     Integer32,
     LogFormat,
     Switches,
@@ -24,8 +25,8 @@ AlwaysOwnAccounts = Annotated[
 ]
 
 
-class KubeControllerManager(Component):
-    inert = {
+class KubeControllerManager(ComponentWithRequests):
+    inert = ComponentWithRequests.inert | {
         "useServiceAccountCredentials": "true is the only value",
         "concurrentServiceSyncs": "that controller moved to the cloud controller manager in 1.31",
     }

@@ -7,8 +7,14 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from kubewright.errors import Invalid
-from kubewright.spec.model.components.component import Component, Flag
-from kubewright.spec.model.components.shared import ADDRESSES, CIDRS, POD_SETTINGS, Switches
+from kubewright.spec.model.components.component import Flag
+from kubewright.spec.model.components.shared import (
+    ADDRESSES,
+    CIDRS,
+    POD_SETTINGS,
+    ComponentWithRequests,
+    Switches,
+)
 from kubewright.spec.model.section import option, refuse
 from kubewright.spec.model.values import Boolean, Count, Text, describe
 
@@ -27,7 +33,7 @@ def _check_listener(text: str) -> str:
 Listener = Annotated[Text, AfterValidator(_check_listener)]
 
 
-class KubeProxy(Component):
+class KubeProxy(ComponentWithRequests):
     enabled: Boolean = option("Whether nodes run kube-proxy.", True)
     proxy_mode: Annotated[Literal["iptables", "nftables"] | None, Flag("proxy-mode")] = option(
         "The kernel interface through which Services are routed."

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from kubewright.spec.model.components.component import Component, Flag
+from kubewright.spec.model.components.component import Flag
 from kubewright.spec.model.components.leader_election import LeaderElection
 from kubewright.spec.model.components.shared import (
     ADDRESSES,
@@ -10,14 +10,15 @@ from kubewright.spec.model.components.shared import (
     POD_SETTINGS,
     REMOVED,
     SAME_SETTING,
+    ComponentWithRequests,
     LogFormat,
     Switches,
 )
-from kubewright.spec.model.section import nested, not_yet, option, refuse
+from kubewright.spec.model.section import nested, option, refuse
 from kubewright.spec.model.values import Boolean, Count, Number, Word
 
 
-class KubeScheduler(Component):
+class KubeScheduler(ComponentWithRequests):
     log_format: Annotated[LogFormat | None, Flag("logging-format")] = option(
         "The format of the log."
     )
@@ -52,5 +53,9 @@ class KubeScheduler(Component):
         | refuse("qps", SAME_SETTING, use="kubeAPIQPS")
         | refuse("burst", SAME_SETTING, use="kubeAPIBurst")
         | refuse("usePolicyConfigMap", REMOVED)
-        | not_yet("maxPersistentVolumes")
+        | refuse(
+            "maxPersistentVolumes",
+            "the EBS CSI driver reports the limit",
+            use="cloudConfig.awsEBSCSIDriver.volumeAttachLimit",
+        )
     )

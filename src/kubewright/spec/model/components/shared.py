@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from kubewright.spec.model.section import refuse
-from kubewright.spec.model.values import Text, matching, to_integer
+from kubewright.spec.model.components.component import Component
+from kubewright.spec.model.section import option, refuse
+from kubewright.spec.model.values import Text, Word, matching, to_integer
 
 MapPart = Annotated[
     Text,
@@ -26,7 +27,18 @@ CIDRS = "Kubewright divides the cluster's CIDRs"
 REMOVED = "Kubernetes has removed this setting"
 SAME_SETTING = "it is a second name for one setting"
 
-POD_SETTINGS = refuse(
-    "cpuLimit cpuRequest memoryLimit memoryRequest image",
-    "the component is a plain process, not a pod",
+NO_POD = "the component is a plain process, not a pod"
+POD_SETTINGS = refuse("image", NO_POD, use="assets.fileRepository for another build") | refuse(
+    "cpuLimit memoryLimit",
+    NO_POD,
+    instead="To limit it, put a systemd drop-in with CPUQuota or MemoryMax in fileAssets.",
 )
+
+
+class ComponentWithRequests(Component):
+    """A component that kOps runs as a pod. Its requests ask for nothing that a process lacks."""
+
+    cpu_request: Word | None = option("As kOps' manifests have it.")
+    memory_request: Word | None = option("As kOps' manifests have it.")
+
+    inert = dict.fromkeys(("cpuRequest", "memoryRequest"), NO_POD)

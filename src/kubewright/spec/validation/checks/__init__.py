@@ -3,6 +3,7 @@
 A check keeps quiet about anything that rests on a field which has already failed.
 """
 
+from kubewright.spec.validation.checks.add_ons import check_add_ons
 from kubewright.spec.validation.checks.aws import check_aws
 from kubewright.spec.validation.checks.clouds import check_cloud_fields, check_required_fields
 from kubewright.spec.validation.checks.components import check_components
@@ -24,6 +25,7 @@ CHECKS = (
     check_components,
     check_local,
     check_aws,
+    check_add_ons,
     check_required_fields,
     check_managed,
     check_services,

@@ -8,9 +8,11 @@ from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.etcd import EtcdCluster
+from kubewright.spec.model.section import CONVERT
+from kubewright.spec.validation.checks.aws_access import check_api_balancer, check_authenticator
 from kubewright.spec.validation.checks.aws_groups import check_aws_groups, check_hooks, check_tags
 from kubewright.spec.validation.checks.aws_network import check_aws_network
-from kubewright.spec.validation.checks.draft import Draft, repeats
+from kubewright.spec.validation.checks.draft import Draft, Group, repeats
 from kubewright.spec.validation.reading import Reading
 
 _Cluster = Reading[ClusterSpec]
@@ -31,9 +33,14 @@ def check_aws(draft: Draft) -> None:
     _check_names(cluster)
     _check_roles(cluster)
     _check_etcd(cluster)
-    if cluster.spec.containerd.config_override and cluster.spec.containerd.config_additions:
-        path = ("spec", "containerd", "configAdditions")
-        cluster.report(path, "cannot be set beside configOverride", "Move them into that.")
+    check_api_balancer(cluster)
+    check_authenticator(cluster)
+    owners: list[_Cluster | Group] = [cluster, *draft.groups.values()]
+    for owner in owners:
+        own, merged = owner.spec.containerd, owner.spec.containerd.over(cluster.spec.containerd)
+        if own.config_additions and merged.config_override:
+            path = ("spec", "containerd", "configAdditions")
+            owner.report(path, "cannot be set beside configOverride", "Move them into that.")
 
 
 def _check_access(draft: Draft) -> None:
@@ -99,7 +106,10 @@ def _check_etcd(cluster: _Cluster) -> None:
         at = ("spec", "etcdClusters", index)
         if etcd.name == "events" and _backups(cluster, "events") - _backups(cluster, "main"):
             message = "differs from main's, and one backup holds both"
-            cluster.report((*at, "manager"), message, "Give main the same, or remove it.")
+            cluster.report(
+                (*at, "manager"), message, f"Give main the same, or remove it. {CONVERT}"
+            )
+        _check_etcd_settings(cluster, etcd, at)
         for place, member in enumerate(etcd.etcd_members):
             here = (*at, "etcdMembers", place)
             if not _MEMBER.fullmatch(member.name):
@@ -110,6 +120,17 @@ def _check_etcd(cluster: _Cluster) -> None:
             for key, message in member.disk.faults().items():
                 cluster.report((*here, f"volume{key}"), message, "Change it, or the type.")
         _check_quota(cluster, etcd, (*at, "manager", "env", len(etcd.manager.env) - 1, "value"))
+
+
+def _check_etcd_settings(cluster: _Cluster, etcd: EtcdCluster, at: FieldPath) -> None:
+    spec = cluster.spec
+    if etcd.version and etcd.version.removeprefix("v") != spec.etcd_version:
+        message = f"differs from {spec.etcd_version}, and a machine has one release of etcd"
+        cluster.report((*at, "version"), message, f"Give both the same. {CONVERT}")
+    url = spec.backup_copy_url("") if etcd.name == "main" else ""
+    if url and not re.fullmatch(r"s3://[-a-z0-9.]+(/[-\w.]+)*", url):
+        fix = f"Write it like s3://bucket/prefix. {CONVERT}"
+        cluster.report((*at, "backups", "backupStore"), "is not a place in S3", fix)
 
 
 def _check_quota(cluster: _Cluster, etcd: EtcdCluster, path: FieldPath) -> None:

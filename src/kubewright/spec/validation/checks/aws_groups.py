@@ -2,18 +2,28 @@
 
 import re
 from datetime import timedelta
+from pathlib import PurePosixPath
 
 from kubewright.errors import FieldPath, KubewrightError
 from kubewright.spec.durations import parse_duration
 from kubewright.spec.model.aws.machines import MACHINE_TYPE
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.roles import Role
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.model.values import describe
 from kubewright.spec.validation.checks.draft import Draft, Group, repeats
 from kubewright.spec.validation.reading import Reading
 
 _OUR_TAGS = ("aws:", "kubewright/", "kubernetes.io/cluster/")
 _OUR_UNITS = ("containerd", "etcd", "kube-", "kubelet", "kubewright-")
+_FOR_THE_AGENT = """containerd fileAssets hooks kubelet packages sysctlParameters taints
+    updatePolicy
+    volumeMounts"""
+_RESERVED_DEVICE = re.compile(r"/dev/(sd|xvd)(a1?|[uv])")
+_WRITTEN_BEFORE_MOUNTS = (
+    *("/etc/kubernetes", "/opt/kubewright/bin", "/opt/cni/bin", "/usr/bin"),
+    *("/var/lib/etcd", "/var/lib/kubewright"),
+)
 
 
 def check_aws_groups(draft: Draft) -> None:
@@ -24,6 +34,7 @@ def check_aws_groups(draft: Draft) -> None:
         _check_lifetime(group)
         if group.is_valid("spec"):
             _check_settings(group)
+            _check_volumes(group)
             if draft.cluster.is_valid("spec", "subnets"):
                 _check_placement(draft.cluster.spec, group)
 
@@ -61,9 +72,43 @@ def check_hooks(owner: Reading[ClusterSpec] | Group) -> None:
 
 def _check_market(group: Group) -> None:
     mixed, at = group.spec.mixed_instances_policy, ("spec", "mixedInstancesPolicy")
-    if mixed and mixed.spot_instance_pools and mixed.spot_allocation_strategy != "lowest-price":
-        fix = "Set spotAllocationStrategy to lowest-price, or remove it."
+    if not mixed:
+        return
+    if mixed.spot_instance_pools and mixed.spot_strategy != "lowest-price":
+        fix = f"Set spotAllocationStrategy to lowest-price, or remove it. {CONVERT}"
         group.report((*at, "spotInstancePools"), "is only for the lowest price", fix)
+    if mixed.instance_requirements and mixed.instances:
+        group.report((*at, "instanceRequirements"), "cannot be set beside instances", "Keep one.")
+    elif mixed.instance_requirements:
+        strategies = {"onDemand": mixed.on_demand_strategy, "spot": mixed.spot_strategy}
+        for key in (key for key, chosen in strategies.items() if "prioritized" in chosen):
+            message = "needs a list of instances to take the priorities from"
+            group.report((*at, f"{key}AllocationStrategy"), message, "Remove it.")
+
+
+def _check_volumes(group: Group) -> None:
+    spec = group.spec
+    for index, volume in enumerate(spec.volumes):
+        at = ("spec", "volumes", index)
+        for key, message in volume.disk.faults().items():
+            group.report((*at, key.lower()), message, "Change it, or the type.")
+        if volume.key and not volume.encrypted:
+            group.report((*at, "key"), "needs an encrypted volume", "Remove it, or encrypted.")
+        if _RESERVED_DEVICE.fullmatch(volume.device):
+            message = "is kept for the root volume or for etcd's"
+            group.report((*at, "device"), message, "Use one from /dev/xvdb to /dev/xvdt.")
+    for key, field, values in (
+        ("volumes", "device", [each.device for each in spec.volumes]),
+        ("volumeMounts", "device", [each.device for each in spec.volume_mounts]),
+        ("volumeMounts", "path", [each.path for each in spec.volume_mounts]),
+    ):
+        for index in repeats(enumerate(values)):
+            group.report(("spec", key, index, field), "is an earlier entry's", "Choose another.")
+    for index, mount in enumerate(spec.volume_mounts):
+        if any(PurePosixPath(each).is_relative_to(mount.path) for each in _WRITTEN_BEFORE_MOUNTS):
+            message = "would hide files that the node needs"
+            fix = "Choose another directory, such as /data or /var/lib/containerd."
+            group.report(("spec", "volumeMounts", index, "path"), message, fix)
 
 
 def _check_lifetime(group: Group) -> None:
@@ -94,7 +139,7 @@ def _check_settings(group: Group) -> None:
         path = ("spec", "additionalUserData", index, "name")
         group.report(path, "is an earlier part's", "Rename one.")
     if spec.role is Role.BASTION:
-        for key in ("fileAssets", "hooks", "kubelet", "packages", "sysctlParameters", "taints"):
+        for key in _FOR_THE_AGENT.split():
             if spec.dump().get(key):
                 message = "cannot be set on a bastion, which runs no agent"
                 group.report(("spec", key), message, "Use additionalUserData.")
@@ -103,7 +148,13 @@ def _check_settings(group: Group) -> None:
 def _check_placement(cluster: ClusterSpec, group: Group) -> None:
     subnets = cluster.subnets_of(group.spec)
     path = ("spec", "subnets")
-    if not subnets and cluster.subnets and not group.spec.subnets:
+    zones = {each.zone for each in subnets}
+    if None not in zones and (others := sorted(set(group.spec.zones) - zones)):
+        message = f"has {', '.join(others)}, where the group has no subnet"
+        # kOps goes by the subnets alone.
+        say = group.warn if group.spec.subnets else group.report
+        say(("spec", "zones"), message, "Remove it, or add a subnet there.")
+    elif not subnets and cluster.subnets and not group.spec.subnets:
         group.report(path, "is required where every subnet is Utility", "Name the group's subnets.")
     if len({each.is_public for each in subnets}) > 1:
         group.report(path, "mixes public and private subnets", "Split the group in two.")

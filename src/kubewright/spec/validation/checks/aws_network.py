@@ -6,6 +6,7 @@ from itertools import combinations
 from kubewright.errors import FieldPath
 from kubewright.spec.model.aws.values import region_of
 from kubewright.spec.model.cluster import ClusterSpec, Subnet
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.model.values import describe
 from kubewright.spec.validation.checks.draft import repeats
 from kubewright.spec.validation.checks.network import valid_cidrs
@@ -50,18 +51,6 @@ def _check_vpc(cluster: _Cluster) -> None:
             taken.append(text)
 
 
-def _check_unmasqueraded(cluster: _Cluster) -> None:
-    """Check that nonMasqueradeCIDR holds the pod and service CIDRs, into which kOps divides it."""
-    spec = cluster.spec
-    if not spec.non_masquerade_cidr:
-        return
-    whole = IPv4Network(spec.non_masquerade_cidr)
-    parts = (IPv4Network(spec.pod_cidr), IPv4Network(spec.service_cluster_ip_range))
-    if not whole.overlaps(IPv4Network(spec.network_cidr)) and not parts[0].subnet_of(whole):
-        fix = "Set podCIDR and serviceClusterIPRange to parts of it."
-        cluster.report(("spec", "nonMasqueradeCIDR"), f"does not hold podCIDR, {parts[0]}", fix)
-
-
 def _check_zones(cluster: _Cluster) -> None:
     first = None
     for index, subnet in enumerate(cluster.spec.subnets):
@@ -81,8 +70,10 @@ def _check_zones(cluster: _Cluster) -> None:
 
 def _check_subnet(cluster: _Cluster, index: int, subnet: Subnet) -> None:
     spec, at = cluster.spec, (*_SUBNETS, index)
-    if subnet.type == "DualStack":
-        cluster.report((*at, "type"), "IPv6 is not supported yet", "Use Public or Private.")
+    _check_routes(cluster, index, subnet)
+    if subnet.public_ip and (subnet.id or subnet.is_public or subnet.egress):
+        message = "is only for a private subnet that gets a new NAT gateway"
+        cluster.report((*at, "publicIP"), message, "Remove it, or the subnet's id or egress.")
     if subnet.id and not spec.network_id:
         cluster.report((*at, "id"), "needs networkID", "Set networkID to the id of its VPC.")
     if subnet.egress not in (None, "External") and subnet.is_public:
@@ -91,13 +82,45 @@ def _check_subnet(cluster: _Cluster, index: int, subnet: Subnet) -> None:
     if subnet.id or subnet.is_public:
         return
     neighbours = [each for each in spec.subnets if each.zone == subnet.zone]
-    ways = {each.egress for each in neighbours if not each.is_public and not each.id}
+    ways = {e.egress or e.public_ip for e in neighbours if not e.is_public and not e.id}
     if len(ways - {"External"}) > 1:
         message = f"differs between the private subnets of {subnet.zone}, which share their routes"
         cluster.report((*at, "egress"), message, "Give them the same.")
-    elif subnet.egress is None and not any(each.is_public for each in neighbours):
+    elif (subnet.egress or "eipalloc-").startswith("eipalloc-") and not any(
+        each.is_public for each in neighbours
+    ):
         fix = f"Add a Utility subnet in {subnet.zone} for a NAT gateway, or set egress."
-        cluster.report(at, "has no way out", fix)
+        cluster.report(at, "has no route to the internet", fix)
+
+
+def _check_routes(cluster: _Cluster, index: int, subnet: Subnet) -> None:
+    spec = cluster.spec
+    sharing = [
+        each
+        for each in spec.subnets[: index + 1]
+        if each.is_public == subnet.is_public and (each.is_public or each.zone == subnet.zone)
+    ]
+    for place, route in enumerate(subnet.additional_routes):
+        path = (*_SUBNETS, index, "additionalRoutes", place)
+        targets = {r.target for e in sharing for r in e.additional_routes if r.cidr == route.cidr}
+        if subnet.id or subnet.egress == "External":
+            message = "cannot be added to a route table that is not the cluster's"
+            cluster.report(path, message, "Add the route to that table yourself.")
+        elif route.cidr == "0.0.0.0/0":
+            cluster.report(path, "is the default route", "Set the subnet's egress.")
+        elif len(targets) > 1:
+            message = f"gives {route.cidr} a second target in one route table"
+            cluster.report(path, message, "Keep one of them.")
+
+
+def _check_unmasqueraded(cluster: _Cluster) -> None:
+    spec = cluster.spec
+    if not spec.non_masquerade_cidr:
+        return
+    whole, pods = IPv4Network(spec.non_masquerade_cidr), IPv4Network(spec.pod_cidr)
+    if not whole.overlaps(IPv4Network(spec.network_cidr)) and not pods.subnet_of(whole):
+        fix = "Set podCIDR to a part of it, or remove either."
+        cluster.report(("spec", "nonMasqueradeCIDR"), f"does not hold podCIDR, {pods}", fix)
 
 
 def _check_subnet_ranges(cluster: _Cluster) -> None:
@@ -124,11 +147,13 @@ def _check_pod_network(cluster: _Cluster) -> None:
     spec, path = cluster.spec, ("spec", "networking")
     if len(chosen := spec.networking.chosen) > 1:
         cluster.report(path, f"has both {' and '.join(chosen)}", "Keep one of them.")
-    elif chosen == ["kubenet"] and any(
-        each.id or each.egress or not each.is_public for each in spec.subnets
+    elif chosen == ["kubenet"] and not (
+        all(each.id for each in spec.subnets)
+        or all(each.is_public and not each.id and not each.egress for each in spec.subnets)
     ):
-        message = "kubenet needs one route table of the cluster's own, so only its public subnets"
-        cluster.report(path, message, "Use cilium, calico or amazonvpc.")
+        message = "kubenet needs one route table for all subnets, and these have several"
+        fix = "Use only new public subnets or only existing ones, or use cilium or calico."
+        cluster.report(path, message, f"{fix} {CONVERT}")
     if not cluster.is_valid(*path) or not cluster.is_valid("spec", "kubeProxy", "enabled"):
         return
     cilium, calico = spec.networking.cilium, spec.networking.calico

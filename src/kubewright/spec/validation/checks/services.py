@@ -8,7 +8,7 @@ from kubewright.spec.model.values import choose, describe
 from kubewright.spec.validation.checks.draft import Draft
 from kubewright.spec.validation.reading import Reading
 
-_SOURCES = ("kustomize", "helm", "manifests")
+_SOURCES = ("kustomize", "helm", "manifests", "channel")
 _SERVICES = ("spec", "services")
 
 
@@ -34,7 +34,7 @@ def _check_source(cluster: Reading[ClusterSpec], name: str, service: Service) ->
     sources = [key for key in _SOURCES if key in written]
     if len(sources) != 1:
         message = f"has both {' and '.join(sources)}" if sources else "has no source"
-        cluster.report(path, message, "Give it one of kustomize, helm and manifests.")
+        cluster.report(path, message, "Give it one of kustomize, helm, manifests and channel.")
     elif service.helm:
         for key in ("namespace", "images", "patches"):
             fix = "Move it under helm." if key == "namespace" else "Use the chart's values."

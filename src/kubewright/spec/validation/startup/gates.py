@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kubewright.errors import Problem
 from kubewright.spec.model.components.component import Component
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.validation.startup import facts
 from kubewright.spec.validation.startup.settings import Settings
 
@@ -47,7 +48,7 @@ def check_names(settings: Settings[Component]) -> Iterator[Problem]:
                 f"Kubernetes 1.{settings.minor} locks this feature gate to "
                 f"{str(not value).lower()}, so {settings.component} would not start"
             )
-            yield settings.problem(path, message, "Remove it.")
+            yield settings.problem(path, message, f"Remove it: it has no other value. {CONVERT}")
 
 
 def check_dependencies(settings: Settings[Component]) -> Iterator[Problem]:

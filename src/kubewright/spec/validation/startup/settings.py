@@ -10,6 +10,7 @@ from kubewright.errors import Problem
 from kubewright.spec.durations import parse_duration
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.components.component import Component
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.model.values import nearest
 from kubewright.spec.validation.startup import facts
 
@@ -70,7 +71,7 @@ class Settings(Generic[Values]):
             fix = f"Remove it: it is misspelled, or was removed before 1.{facts.minors()[0]}."
             if guess := nearest(name, present):
                 fix += f" The nearest name is {guess}."
-        return [self.problem(path, message, fix)]
+        return [self.problem(path, message, f"{fix} {CONVERT}")]
 
 
 def seconds(duration: str) -> float:

@@ -1,0 +1,85 @@
+"""Rewrite what a kOps manifest says indirectly, before it is validated and stored."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from ipaddress import IPv4Network
+from typing import Any
+
+from kubewright.errors import FieldPath
+from kubewright.spec.document import UNKNOWN, Document
+from kubewright.spec.model.cluster import ClusterSpec
+
+ADDON_SERVICE = re.compile(r"addons-[0-9]+")
+"""The names of the services that `addons` becomes."""
+
+
+def spelled_out(document: Document) -> Document:
+    """Return the document with a derived podCIDR written in, and with `addons` as services."""
+    if document.kind != "Cluster" or not isinstance(document.data.get("spec"), dict):
+        return document
+    return _with_addon_services(_with_pod_cidr(document))
+
+
+def _with_pod_cidr(document: Document) -> Document:
+    """Give pods the upper half of nonMasqueradeCIDR, as kOps does, unless it has the default."""
+    spec, defaults = document.data["spec"], ClusterSpec.model_fields
+    if spec.get("podCIDR") is not None or not isinstance(spec.get("nonMasqueradeCIDR"), str):
+        return document
+    # A CIDR that is malformed is reported with its own field.
+    with suppress(ValueError):
+        whole = IPv4Network(spec["nonMasqueradeCIDR"])
+        vpc = IPv4Network(spec.get("networkCIDR") or defaults["network_cidr"].default)
+        if not whole.overlaps(vpc) and not IPv4Network(defaults["pod_cidr"].default).subnet_of(
+            whole
+        ):
+            *_, upper = whole.subnets()
+            origins: dict[FieldPath, FieldPath] = {
+                ("spec", "podCIDR"): ("spec", "nonMasqueradeCIDR")
+            }
+            return _rewritten(document, spec | {"podCIDR": str(upper)}, origins)
+    return document
+
+
+def _with_addon_services(document: Document) -> Document:
+    spec = dict(document.data["spec"])
+    addons, services = spec.pop("addons", None), spec.get("services") or {}
+    if not addons or not isinstance(addons, list) or not isinstance(services, dict):
+        return document
+    if any(not isinstance(each, dict) or set(each) != {"manifest"} for each in addons):
+        return document
+    added = {f"addons-{n}": {"channel": each["manifest"]} for n, each in enumerate(addons, 1)}
+    if any(each["manifest"] in (None, UNKNOWN) for each in addons):
+        return document
+    origins: dict[FieldPath, FieldPath] = {
+        ("spec", "services", name, "channel"): ("spec", "addons", index, "manifest")
+        for index, name in enumerate(added)
+    }
+    clashes = tuple(
+        document.problem("is the name that one of addons gets", "Rename it.", path[:3])
+        for path in origins
+        if path[2] in services
+    )
+    rewritten = _rewritten(document, spec | {"services": services | added}, origins)
+    return replace(rewritten, problems=document.problems + clashes)
+
+
+def _rewritten(
+    document: Document, spec: dict[str, Any], origins: dict[FieldPath, FieldPath]
+) -> Document:
+    """Return the document with another spec. Problems at `origins` point to what was written."""
+    written = {path: document.origin(source) for path, source in origins.items()}
+    data = document.data | {"spec": spec}
+    return replace(document, data=data, origins={**document.origins, **written})
+
+
+def with_addons(spec: dict[str, Any]) -> dict[str, Any]:
+    """Return a stored spec with the `addons` that its services came from."""
+    services = spec.get("services", {})
+    names = sorted(filter(ADDON_SERVICE.fullmatch, services), key=lambda name: (len(name), name))
+    addons = [
+        {"manifest": services[name]["channel"]} for name in names if "channel" in services[name]
+    ]
+    return spec | {"addons": addons} if addons else spec
