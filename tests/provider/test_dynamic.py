@@ -7,6 +7,7 @@ import pytest
 
 from kubewright.provider.cluster_schema import SCHEMA
 from kubewright.provider.install import RELEASES
+from kubewright.provider.kops.names import FORK
 from kubewright.provider.kops.provider import Kops
 from kubewright.provider.protocol.schema import object_in
 from kubewright.store.state import open_state
@@ -210,7 +211,8 @@ def test_the_kops_provider_marks_every_field_that_a_plan_hides(release):
     resources = Kops(release).resources
     shared = {"file_assets.content", "hooks.manifest"}
     shared |= {"hooks.exec_container.command", "hooks.exec_container.environment"}
-    containerd = {"config_additions", "config_override", "registry_mirrors.value"}
+    additions = "config_additions.value" if release == FORK else "config_additions"
+    containerd = {additions, "config_override", "registry_mirrors.value"}
     found = {name: set(sensitive_names(each.schema)) for name, each in resources.items()}
     assert found["kops_cluster"] >= shared | {f"containerd.{name}" for name in containerd}
     assert found["kops_instance_group"] >= shared | {"additional_user_data.content"}

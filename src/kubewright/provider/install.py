@@ -6,12 +6,12 @@ import platform
 from pathlib import Path
 
 from kubewright.files import write_atomically
-from kubewright.provider.kops.names import EARLIER, LATEST
+from kubewright.provider.kops.names import EARLIER, FORK, LATEST
 from kubewright.version import __version__
 
 NAMESPACE = "terraform.local/kubewright"
 DEFAULT_DIRECTORY = Path("~/.terraform.d/plugins")
-RELEASES = (("kubewright", __version__), ("kops", LATEST), ("kops", EARLIER))
+RELEASES = (("kubewright", __version__), ("kops", FORK), ("kops", LATEST), ("kops", EARLIER))
 
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 # Lock files hold this text's hash, so it must not depend on the machine, nor change within a

@@ -1,11 +1,13 @@
 """terraform-provider-kops' resources on moto, beside the real aws provider."""
 
+import json
 import os
 import re
 import shutil
 
 import pytest
 
+from kubewright.provider.kops.names import FORK
 from tests.clouds.aws.account import KEY, counts, holdings
 from tests.clouds.aws.terraform import against
 from tests.clouds.aws.test_apply import STATEMENT
@@ -92,3 +94,42 @@ def test_the_updater_undoes_drift_as_the_role_that_it_is_given(aws, user):
     module.assert_plan_is_empty()
     module.destroy()
     assert counts(aws) == before
+
+
+def test_the_forks_layout_applies_settles_and_takes_over_from_the_earlier_one(aws, user):
+    subnet = {"name": "a", "zone": f"{REGION}a"}
+    store = {"provider": {"kops": {"state_store": f"s3://{BUCKET}/team"}}}
+    before, module = counts(aws), Module(user, "terraform")
+    earlier = {
+        "cloud_provider": {"aws": {}},
+        "subnet": [subnet],
+        "kubernetes_api_access": ["0.0.0.0/0"],
+    }
+    groups = {"main": {"role": "ControlPlane"}, "nodes": {"role": "Node", "root_volume_size": 50}}
+    write(module, earlier, groups, **store).apply()
+    instances = holdings(aws)["Instances"]
+
+    nothing = {"dynamic": {"weave": {"for_each": [], "content": {"mtu": 1}}}}
+    cluster = {
+        "cloud_provider": {"aws": {}},
+        "api": {"access": ["0.0.0.0/0"]},
+        "networking": {"subnet": [subnet], **nothing},
+        "delete": {"wait": "10m"},
+    }
+    groups["nodes"] = {"role": "Node", "root_volume": {"size": 50, "iops": 0}}
+    write(module, cluster, groups, release=FORK, **store).apply()
+    module.assert_plan_is_empty()
+    assert holdings(aws)["Instances"] == instances
+    assert changes_of(user) == []
+
+    logins = json.dumps({"auths": {"example.com": {"auth": "aHVudGVyMg=="}}})
+    write(module, cluster | {"secrets": {"docker_config": logins}}, groups, release=FORK, **store)
+    assert "aHVudGVyMg" not in module.apply()
+    assert "dockerconfig" in user.kubewright("get", "secrets", "--name=demo").stdout
+    module.assert_plan_is_empty()
+    module.destroy()
+    assert counts(aws) == before
+
+
+def changes_of(user):
+    return json.loads(user.kubewright("update", "cluster", "demo", "-ojson").stdout)["changes"]

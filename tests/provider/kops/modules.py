@@ -17,7 +17,7 @@ def required(release="1.25.4"):
 
 
 def write(module, cluster=None, groups=GROUPS, updater=None, *, release="1.25.4", **blocks):
-    cloud = {"local": {}} if release == "1.25.4" else "local"
+    cloud = {"local": {}} if release != "1.23.5" else "local"
     owner = {"cluster_name": f"${{{CLUSTER}.name}}"}
     keepers = {name: f"${{kops_instance_group.{name}.revision}}" for name in groups}
     keepers["cluster"] = f"${{{CLUSTER}.revision}}"

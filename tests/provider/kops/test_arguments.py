@@ -90,7 +90,10 @@ def test_empty_texts_and_stable_mean_unset():
             {"networking": [{"cilium": [{"preallocate_bpf_maps": True}]}]},
             "networking[0].cilium[0].preallocate_bpf_maps: must be false",
         ),
-        ({"secrets": [{"docker_config": "hunter2"}]}, "secrets[0].docker_config: is not supported"),
+        (
+            {"secrets": [{"cluster_ca_key": "hunter2"}]},
+            "secrets[0].cluster_ca_key: is not supported",
+        ),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(values, message):

@@ -132,7 +132,7 @@ def test_add_ons_become_a_service(module):
     ("command", "blocks", "message"),
     [
         (
-            "validate",
+            "plan",
             {"cluster": {"kubernetes_version": "1.19.12"}},
             "kubernetes_version: Kubernetes '1.19.12' is not supported on local. Use one of",
         ),

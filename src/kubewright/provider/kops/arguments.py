@@ -125,6 +125,32 @@ def refusal(path: Path, message: str, fix: str) -> Refused:
     return Refused([Diagnostic("Invalid argument", detail, path)])
 
 
+def from_pairs(given: list[Any], path: Path) -> dict[str, Any]:
+    pairs = {each["key"]: each["value"] for each in given}
+    if len(pairs) < len(given):
+        raise refusal(path, "has two blocks with one key", "Merge them.")
+    return pairs
+
+
+@dataclass(frozen=True)
+class OriginalLayout:
+    """The arguments of one release of eddycharly/kops, which follow the manifest's structure."""
+
+    release: str
+
+    def schema_of(self, model: type[Section]) -> dict[str, Attribute]:
+        return schema_of(model, self.release)
+
+    def to_data(self, model: type[Section], values: Values) -> Any:
+        return to_data(model, self.release, values)
+
+    def to_values(self, model: type[Section], data: dict[str, Any]) -> Values:
+        return to_values(model, self.release, data)
+
+    def argument_path(self, model: type[Section], path: tuple[str | int, ...]) -> Path:
+        return argument_path(model, self.release, path)
+
+
 def _spellings(model: type[Section], name: str, release: str) -> Iterator[tuple[str, Argument]]:
     field, plain = f"{model.__name__}.{name}", _plain(model, name, release)
     if field == "ClusterSpec.cloud_provider" and release != names.EARLIER:
@@ -185,12 +211,7 @@ def _pairs(plain: Argument) -> Argument:
     """Map a map of lists to one block for each key."""
 
     def read(given: list[Any], path: Path) -> Any:
-        if not is_known(given):
-            return UNKNOWN
-        pairs = {each["key"]: each["value"] for each in given}
-        if len(pairs) < len(given):
-            raise refusal(path, "has two blocks with one key", "Merge them.")
-        return pairs
+        return from_pairs(given, path) if is_known(given) else UNKNOWN
 
     attribute = blocks(
         plain.attribute.description,

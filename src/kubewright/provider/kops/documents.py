@@ -11,18 +11,19 @@ from kubewright.errors import InvalidInput, Problem
 from kubewright.provider import attributes
 from kubewright.provider.documents import Stored, diagnostic
 from kubewright.provider.kops.arguments import (
-    argument_path,
+    OriginalLayout,
     block,
     only,
     refusal,
-    schema_of,
-    to_data,
-    to_values,
 )
+from kubewright.provider.kops.fork_layout import ForkLayout
+from kubewright.provider.kops.names import FORK
 from kubewright.provider.protocol.handlers import Diagnostic, Path, Refused, spell_path
 from kubewright.provider.protocol.schema import Attribute, ListOf, MapOf, Primitive
+from kubewright.provider.protocol.unknown import Unknown, is_known
 from kubewright.provider.protocol.values import Values
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
+from kubewright.spec.kops_forms import ADDON_SERVICE, with_addons
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.services import Service
@@ -34,7 +35,6 @@ _METADATA = {
     "annotations": Attribute(MapOf(Primitive.STRING), "Annotations, kept with the spec."),
 }
 _SECRETS = {
-    "docker_config": "Give pods an imagePullSecret, or set iam.allow_container_registry.",
     "cluster_ca_cert": "Remove it: the cluster makes its own CAs.",
     "cluster_ca_key": "Remove it: the cluster makes its own CAs.",
 }
@@ -53,9 +53,23 @@ class Translation:
 
     release: str
 
+    @property
+    def _layout(self) -> ForkLayout | OriginalLayout:
+        return ForkLayout() if self.release == FORK else OriginalLayout(self.release)
+
+    def derived(self, store: str | Unknown, name: str | Unknown) -> Values:
+        """Return the values that kOps fills in, and that configurations refer to."""
+        if self.release == FORK:
+            # There they are inside blocks, which only a configuration can add.
+            return {}
+        return {
+            "config_base": f"{store}/{name}" if is_known([store, name]) else Unknown(),
+            "master_public_name": f"api.{name}" if is_known(name) else Unknown(),
+        }
+
     def cluster_arguments(self) -> dict[str, Attribute]:
-        found = schema_of(ClusterSpec, self.release)
-        for name in ("config_base", "master_public_name"):
+        found = self._layout.schema_of(ClusterSpec)
+        for name in self.derived("", ""):
             found[name] = replace(found[name], use="optional or computed")
         refused = replace(attributes.REFUSED, sensitive=True)
         return {
@@ -66,12 +80,18 @@ class Translation:
             "cluster_addons": Attribute(
                 ListOf(Primitive.STRING), "Objects for the cluster, as YAML.", sensitive=True
             ),
-            "secrets": block("Not available.", **dict.fromkeys(_SECRETS, refused)),
+            "secrets": block(
+                "Secrets that the machines get.",
+                docker_config=Attribute(
+                    Primitive.STRING, "As `create secret dockerconfig` takes it.", sensitive=True
+                ),
+                **dict.fromkeys(_SECRETS, refused),
+            ),
         }
 
     def group_arguments(self) -> dict[str, Attribute]:
         names = CLUSTER_NAME | {"name": required("The group's name.")}
-        return names | schema_of(InstanceGroupSpec, self.release) | _METADATA
+        return names | self._layout.schema_of(InstanceGroupSpec) | _METADATA
 
     def cluster_documents(self, values: Values, stored: Stored = ()) -> list[Document]:
         """Return the cluster's documents.
@@ -79,13 +99,16 @@ class Translation:
         No argument stands for the services that `stored` has, so they stay.
         """
         for name, value in only(values, "secrets").items():
-            if value != "":
+            if name in _SECRETS and value != "":
                 raise refusal(("secrets", 0, name), "is not supported", _SECRETS[name])
-        spec = to_data(ClusterSpec, self.release, values)
+        spec = self._layout.to_data(ClusterSpec, values)
         if spec.get("kubernetesVersion") == "stable":
             del spec["kubernetesVersion"]
-        services = dict(stored[0]["spec"].get("services", {}) if stored else {})
-        services.pop(ADD_ONS, None)
+        services = {
+            name: service
+            for name, service in (stored[0]["spec"].get("services", {}) if stored else {}).items()
+            if name != ADD_ONS and not ADDON_SERVICE.fullmatch(name)
+        }
         if given := values.get("cluster_addons"):
             services[ADD_ONS] = attributes.to_data(Service, {"manifests": given})
         documents = [_document("Cluster", values, spec | {"services": services or None})]
@@ -95,11 +118,11 @@ class Translation:
         return documents
 
     def group_document(self, values: Values) -> Document:
-        return _document("InstanceGroup", values, to_data(InstanceGroupSpec, self.release, values))
+        return _document("InstanceGroup", values, self._layout.to_data(InstanceGroupSpec, values))
 
     def cluster_values(self, stored: Stored) -> Values:
-        spec = stored[0]["spec"]
-        values = _metadata(stored[0]) | to_values(ClusterSpec, self.release, spec)
+        spec = with_addons(stored[0]["spec"])
+        values = _metadata(stored[0]) | self._layout.to_values(ClusterSpec, spec)
         if service := spec.get("services", {}).get(ADD_ONS):
             values["cluster_addons"] = attributes.from_data(Service, service).get("manifests")
         if keys := [each["spec"]["publicKey"] for each in stored if "publicKey" in each["spec"]]:
@@ -107,7 +130,7 @@ class Translation:
         return values
 
     def group_values(self, stored: dict[str, Any]) -> Values:
-        return _metadata(stored) | to_values(InstanceGroupSpec, self.release, stored["spec"])
+        return _metadata(stored) | self._layout.to_values(InstanceGroupSpec, stored["spec"])
 
     def diagnostics(
         self, problems: Iterable[Problem], own_kinds: tuple[str, ...] = (), *, warning: bool = False
@@ -143,7 +166,7 @@ class Translation:
         if problem.path[:3] == ("spec", "services", ADD_ONS):
             return ("cluster_addons",)
         model = InstanceGroupSpec if problem.kind == "InstanceGroup" else ClusterSpec
-        return argument_path(model, self.release, problem.path[1:])
+        return self._layout.argument_path(model, problem.path[1:])
 
 
 def _document(kind: str, values: Values, spec: object) -> Document:

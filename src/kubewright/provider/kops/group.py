@@ -10,6 +10,7 @@ from kubewright.lifecycle.use_cases import spec_parts
 from kubewright.lifecycle.use_cases.specs import pick_groups
 from kubewright.provider import saved_plans
 from kubewright.provider.documents import respelled
+from kubewright.provider.kops.names import FORK
 from kubewright.provider.kops.shared import COUNTED, KopsResource, Run, next_revision
 from kubewright.provider.protocol.handlers import Call
 from kubewright.provider.protocol.schema import Schema
@@ -26,6 +27,11 @@ class KopsGroup(KopsResource):
         super().__init__(run)
         arguments = self._translation.group_arguments() | COUNTED
         self.schema = Schema(arguments, "A group of machines' spec.", run.schema_version)
+
+    def upgrade(self, version: int, state: Values) -> Values:
+        # The fork's layout differs. The next refresh reads every argument from the store.
+        is_other_layout = self._translation.release == FORK and version < self.schema.version
+        return super().upgrade(0 if is_other_layout else version, state)
 
     def validate(self, call: Call, config: Values) -> None:
         with self._translation.explained(_KIND):

@@ -4,6 +4,9 @@ It names them after kOps' Go fields, which are not always what kOps' manifests c
 """
 
 EARLIER, LATEST = "1.23.5", "1.25.4"
+"""Releases of eddycharly/kops."""
+FORK = "1.36.2"
+"""The release of terraform-kops/kops."""
 CLOUDS = ("aws", "local")
 
 RENAMED = {
@@ -16,6 +19,8 @@ RENAMED = {
     "ClusterSpec.cloud_controller_manager": "external_cloud_controller_manager",
     "ClusterSpec.etcd_clusters": "etcd_cluster",
     "ClusterSpec.subnets": "subnet",
+    "ClusterAutoscaler.create_priority_expander_config": "create_priority_expender_config",
+    "EgressProxy.excludes": "proxy_excludes",
     "EtcdCluster.etcd_members": "member",
     "FileAsset.is_base64": "is_base64 is_base_64",
     "KubeAPIServer.enable_bootstrap_token_auth": "enable_bootstrap_auth_token",
@@ -40,19 +45,15 @@ NULLABLE = ("anonymous_auth", "cpu_cfs_quota", "on_demand_above_base", "on_deman
 OURS_ALONE = ("ClusterSpec.services",)
 
 WITHOUT_EFFECT: dict[str, dict[str, tuple[bool | None, str]]] = {
-    "Subnet": {"region": (None, "the zone says which it is")},
     "Cilium": {
-        "enable_remote_node_identity": (True, "Cilium no longer works without it"),
         "preallocate_bpf_maps": (False, "extra_config has preallocate-bpf-maps for that"),
     },
 }
 """What configurations have because that provider asked for it, with the one value allowed."""
 
 NOT_TEXT = frozenset(
-    """access_log additional_routes addons admission_control always_allow authentication backups
-    canal classic docker egress_proxy env external flannel gce hubble instance_requirements
-    karpenter kopeio kube_dns kuberouter metrics node_authorization node_labels ntp nvidia_gpu
-    packages pod_identity_webhook romana runc subnets taints volume_mounts volumes warm_pool
-    weave zones""".split()  # noqa: SIM905
+    """admission_control always_allow canal classic docker env external gce karpenter kopeio
+    kuberouter metrics node_authorization node_labels nvidia_gpu packages romana runc taints
+    warm_pool weave""".split()  # noqa: SIM905
 )
 """Refused, and a block, a list or a map. Left out, so that Terraform itself names them."""

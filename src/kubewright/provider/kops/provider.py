@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from kubewright.clouds.loading import cloud_class
+from kubewright.provider.attributes import REFUSED
 from kubewright.provider.kops import sources
 from kubewright.provider.kops.arguments import block, only, refusal
 from kubewright.provider.kops.cluster import KopsCluster
@@ -37,6 +38,9 @@ _AWS = block(
     assume_role=block("A role to act as.", role_arn=Attribute(Primitive.STRING, "Its ARN.")),
     skip_region_check=Attribute(Primitive.BOOL, "It has no effect: no list of regions is kept."),
 )
+_OPENSTACK = """application_credential_id application_credential_secret auth_url domain_id
+    domain_name password project_domain_id project_domain_name project_id project_name region_name
+    tenant_id tenant_name username"""
 _NO_KLOG = "It has no effect: TF_LOG=info shows the progress."
 
 
@@ -45,6 +49,7 @@ class Kops(WithStore):
         {
             "state_store": STATE_STORE,
             "aws": _AWS,
+            "openstack": block("Not available.", **dict.fromkeys(_OPENSTACK.split(), REFUSED)),
             "klog": block(
                 _NO_KLOG, verbosity=block(_NO_KLOG, value=Attribute(Primitive.NUMBER, ""))
             ),
@@ -76,6 +81,8 @@ class Kops(WithStore):
         if config.get("mock") is True:
             fix = "Remove it. To try things out, use the local cloud, or set AWS_ENDPOINT_URL."
             raise refusal(("mock",), "cannot be true: there is no mock of AWS in here", fix)
+        if any(only(config, "openstack").values()):
+            raise refusal(("openstack",), "is not supported", "Use the aws or the local cloud.")
         if not is_known(config.get("aws")):
             self.settings.unknown = "aws block"
             return

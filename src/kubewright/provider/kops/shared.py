@@ -25,8 +25,8 @@ PLACE = {
     "uid": Attribute(Primitive.STRING, "Tells the cluster from others of its name.", "computed"),
     "state_store": Attribute(Primitive.STRING, "The store that records it.", "computed"),
 }
-LAST_FOREIGN_VERSION = 4
-"""The highest schema version in a state that the other provider wrote. Ours are above it."""
+LAST_FOREIGN_VERSION = 6
+"""The highest schema version in a state that the other providers wrote. Ours are above it."""
 
 
 @dataclass

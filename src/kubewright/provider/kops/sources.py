@@ -16,7 +16,6 @@ from kubewright.pki.kubeconfig import Entry, embedded_user, to_yaml
 from kubewright.provider.attributes import REFUSED
 from kubewright.provider.connection import found_facts
 from kubewright.provider.kops.arguments import refusal
-from kubewright.provider.kops.cluster import derived
 from kubewright.provider.kops.documents import CLUSTER_NAME
 from kubewright.provider.kops.shared import Run
 from kubewright.provider.protocol.handlers import Call, Source
@@ -64,7 +63,9 @@ class ClusterSource(_KopsSource):
     def read(self, call: Call, config: Values) -> Values:
         state = self._settings.context(call).state
         record = state.cluster(config["name"]).read()
-        filled = derived(state.url, record.name) | {"kubernetes_version": record.status.kubernetes}
+        filled = self._translation.derived(state.url, record.name) | {
+            "kubernetes_version": record.status.kubernetes
+        }
         return filled | self._translation.cluster_values(record.documents) | _ID
 
 

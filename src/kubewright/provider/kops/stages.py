@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from kubewright.api.store import Store
 from kubewright.errors import KubewrightError
 from kubewright.graph.plan import Change
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.options import TIMEOUT, ApplyOptions, RollOptions
+from kubewright.lifecycle.options import DRAIN_TIMEOUT, TIMEOUT, ApplyOptions, RollOptions
 from kubewright.provider import data_loss
 from kubewright.provider.attributes import REFUSED
 from kubewright.provider.connection import check_duration
 from kubewright.provider.kops.arguments import block, only, refusal
-from kubewright.provider.protocol.schema import Attribute, MapOf, Primitive
+from kubewright.provider.protocol.schema import Attribute, ListOf, MapOf, Primitive
 from kubewright.provider.protocol.unknown import is_known
 from kubewright.provider.protocol.values import Values
 from kubewright.spec.durations import parse_duration
@@ -47,6 +49,8 @@ BLOCKS = {
         fail_on_drain_error=_switch("Whether a failed drain stops the roll. Default: true."),
         fail_on_validate=_switch("Whether an unhealthy machine stops the roll. Default: true."),
         cloud_only=_switch("Whether to neither drain nor wait for nodes."),
+        drain_timeout=_text("The longest wait for each drain. Default: 15m."),
+        exclude_instance_groups=Attribute(ListOf(Primitive.STRING), "Groups to leave as they are."),
         force=_switch("Whether each run replaces every machine."),
     ),
     "validate": block(
@@ -68,7 +72,7 @@ def check(config: Values) -> None:
         if only(config, name).get(argument):
             raise refusal((name, 0, argument), "is not supported", fix)
     for name, arguments in (
-        ("rolling_update", (*_PAUSES, "validation_timeout")),
+        ("rolling_update", (*_PAUSES, "validation_timeout", "drain_timeout")),
         ("validate", ("timeout", "poll_interval")),
     ):
         for argument in arguments:
@@ -105,8 +109,12 @@ def _apply_options(record: Record, values: Values) -> ApplyOptions:
         allow_data_loss=data_loss.allowed(values)
         if is_known(values.get("allow_data_loss"))
         else (),
-        roll=_roll_options(values),
+        roll=_roll_options(record, values),
     )
+
+
+def _group_names(documents: Iterable[dict[str, Any]]) -> set[str]:
+    return {each["metadata"]["name"] for each in documents if each["kind"] == "InstanceGroup"}
 
 
 def _skips(values: Values, name: str) -> bool:
@@ -118,17 +126,18 @@ def _waits(record: Record, values: Values) -> bool:
 
     Draining a removed group and applying services always do.
     """
-    groups = [
-        {each["metadata"]["name"] for each in documents if each["kind"] == "InstanceGroup"}
-        for documents in (record.applied or (), record.documents)
-    ]
-    needs_api = groups[0] - groups[1] or record.documents[0]["spec"].get("services")
+    removed = _group_names(record.applied or ()) - _group_names(record.documents)
+    needs_api = removed or record.documents[0]["spec"].get("services")
     return bool(needs_api) or not (_skips(values, "rolling_update") and _skips(values, "validate"))
 
 
-def _roll_options(values: Values) -> RollOptions:
+def _roll_options(record: Record, values: Values) -> RollOptions:
     given = only(values, "rolling_update")
+    excluded = given.get("exclude_instance_groups")
+    groups = _group_names([*(record.applied or ()), *record.documents])
     return RollOptions(
+        groups=groups - set(excluded) if excluded and is_known(excluded) else None,
+        drain_timeout=_seconds(given, "drain_timeout", DRAIN_TIMEOUT),
         force=given.get("force", False),
         cloud_only=given.get("cloud_only", False),
         timeout=_seconds(given, "validation_timeout", TIMEOUT),

@@ -34,6 +34,7 @@ _CONNECTION = ("host", "cluster_ca_certificate", "exec", "kubeconfig")
 _ARGUMENTS = {
     **CLUSTER_NAME,
     "keepers": Attribute(MapOf(Primitive.STRING), "Values whose change calls for a run."),
+    "admin_lifetime": Attribute(Primitive.STRING, "It has no effect: a run renews its own login."),
     "allow_data_loss": ALLOW_DATA_LOSS,
     **stages.BLOCKS,
 }
