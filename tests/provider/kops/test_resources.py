@@ -143,8 +143,8 @@ def test_add_ons_become_a_service(module):
         ),
         (
             "validate",
-            {"cluster": on_aws(api={"load_balancer": {"idle_timeout_seconds": 5}})},
-            "api[0].load_balancer[0].idle_timeout_seconds: cannot be set",
+            {"cluster": on_aws(isolate_masters=True)},
+            "isolate_masters: cannot be set",
         ),
         ("validate", {"cluster": {"docker": {"version": "1"}}}, 'named "docker"'),
         (
