@@ -8,6 +8,11 @@ import pytest
 import yaml
 
 from kubewright.applier.owner import SERVICE_LABEL
+from kubewright.clouds.aws.model.context import ModelContext
+from kubewright.clouds.eks import autoscaler
+from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.store.status import ClusterStatus
 from tests.e2e.terraform import Module
 from tests.e2e.users import eventually, manifest, pod, user_at
 from tests.fakes.ovh import PROJECT, Ovh
@@ -53,8 +58,21 @@ def world(home):
         ovh.close()
 
 
+def check_the_autoscaler_for_eks(user):
+    """It shares this cluster. Its image cannot run here, so the API only checks its objects."""
+    scaler = {"enabled": True, "expander": "priority", "customPriorityExpanderConfig": {"9": ["a"]}}
+    subnets = [{"name": "a", "zone": "us-east-1a"}]
+    spec = {"cloudProvider": "eks", "subnets": subnets, "clusterAutoscaler": scaler}
+    shop = Manifest("shop", ClusterSpec.model_validate(spec), {})
+    objects = autoscaler.objects(ModelContext(shop, "", ClusterStatus(), ""), "1.34")
+    file = user.home / "autoscaler.yaml"
+    file.write_text(yaml.safe_dump_all(objects))
+    user.kubectl("create", "--dry-run=server", "--validate=strict", "-f", str(file))
+
+
 def test_a_cluster_and_its_service_in_one_apply_and_a_pool_drained_before_it_goes(world):
     user, ovh = world
+    check_the_autoscaler_for_eks(user)
     user.kubectl("cordon", "nodes-2")
     module = Module(user, "terraform").write({"demo": management()})
     assert "1 added" in module.apply()

@@ -6,11 +6,21 @@ import re
 import time
 import uuid
 from copy import deepcopy
+from functools import partial
 
 from azure.mgmt.containerservice import models
 
 from kubewright.clouds.managed.settings import at
-from tests.fakes.aks_rules import check_cluster, check_model, check_pool, refusal, require
+from tests.fakes import azure_login
+from tests.fakes.aks_rules import (
+    check_cluster,
+    check_logs,
+    check_model,
+    check_pool,
+    refusal,
+    require,
+    without_blanks,
+)
 from tests.fakes.fake_cloud import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
 
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
@@ -48,13 +58,35 @@ class Aks(StandIn):
         self.refusals = {}
         """By a pattern for the method and the path, the status and the code to refuse with."""
         self.before_write = lambda: None
+        self._login, self._is_terraform = None, False
         self._operations, self._machineless, self._clashes = {}, set(), 0
+        self.resources, self.image, self.credential_requests = {}, 1, 0
+        """`resources` has workspaces, diagnostic settings and schedules, by lower-case id."""
+
+    def provider_environment(self):
+        """Let Terraform's provider in. It sends no ETags, and waits as long as it is told to."""
+        self._login = self._login or azure_login.AzureLogin(self.url)
+        return self._login.environment
+
+    def close(self):
+        super().close()
+        if self._login:
+            self._login.close()
+
+    def publish_image(self):
+        self.image += 1
+
+    def described(self):
+        return deepcopy(self.cluster | {"resources": self.resources, "pools": self.pools})
+
+    def images(self):
+        return {name: pool["nodeImageVersion"] for name, pool in self.pools.items()}
 
     def too_many(self):
         return Refusal(*refusal(429, "TooManyRequests").args, {"Retry-After": "600"})
 
     def is_write(self, request):
-        return request.method in ("PUT", "PATCH", "DELETE")
+        return request.method in ("PUT", "PATCH", "DELETE") or "upgradeNodeImage" in request.path
 
     def state(self):
         if self.cluster is None:
@@ -111,6 +143,7 @@ class Aks(StandIn):
 
     def lose(self):
         self.cluster, self.pools = None, {}
+        self.resources = {k: v for k, v in self.resources.items() if "/managedclusters/" not in k}
 
     def respond(self, request):
         """Tokens come from another service, which is not throttled with this one."""
@@ -122,15 +155,26 @@ class Aks(StandIn):
         token = {"access_token": f"for {request.query['resource']}", "token_type": "Bearer"}
         return 200, token | {"expires_on": int(time.time()) + 3600}, {}
 
-    def answer(self, request):
+    def _check_caller(self, request):
         bearer = request.headers.get("Authorization")
-        require(bearer == "Bearer for https://management.azure.com", "InvalidToken", 401)
-        assert re.fullmatch(r"\d{4}-\d\d-\d\d", request.query["api-version"])
+        self._is_terraform = bearer == f"Bearer {azure_login.TOKEN}"
+        is_ours = bearer == "Bearer for https://management.azure.com"
+        require(is_ours or self._is_terraform, "InvalidToken", 401)
+        assert re.fullmatch(r"\d{4}-\d\d-\d\d(-preview)?", request.query["api-version"])
         for pattern, how in self.refusals.items():
             if re.search(pattern, f"{request.method} {request.path}"):
                 raise refusal(*how)
         require(request.path.startswith(f"{_ROOT}/"), "SubscriptionNotFound", 404)
+
+    def answer(self, request):
+        self._check_caller(request)
         path = request.path.lower().removeprefix(f"{_ROOT}/").replace(_AKS, "aks")
+        if self._is_terraform and request.text:
+            request.text = json.dumps(without_blanks(request.body))
+        if path.endswith("/deletedworkspaces"):
+            return {"value": []}
+        if re.search("/(workspaces|diagnosticsettings|maintenanceconfigurations)/", path):
+            return self._resource(request, request.path.lower())
         match path.split("/"):
             case ["locations"]:
                 kinds = {"westeurope": "Physical", "eastus": "Physical", "europe": "Logical"}
@@ -147,6 +191,23 @@ class Aks(StandIn):
                 return self._in_group(request, *rest[2:]) if rest else {"name": group}
         raise AssertionError(f"the API has no {request.method} {request.path}")
 
+    def _resource(self, request, known):
+        if request.method == "DELETE":
+            return 200 if self.resources.pop(known, None) else 204, None, {}
+        if request.method == "PUT":
+            own = request.body["properties"]
+            if "/maintenanceconfigurations/" in known:
+                check_model(request.body, models.MaintenanceConfiguration)
+            elif "/diagnosticsettings/" in known:
+                check_logs(own, self.resources.get(own["workspaceId"].lower()))
+            else:
+                own["provisioningState"] = "Creating"
+                own.setdefault("features", {"enableLogAccessUsingOnlyResourcePermissions": True})
+                self.later(lambda: own.update(provisioningState="Succeeded"))
+            self.resources[known] = request.body | {"properties": own, "id": request.path}
+        require(known in self.resources, "ResourceNotFound", 404)
+        return self.resources[known]
+
     def _skus(self, request):
         """On two pages."""
         assert request.query["$filter"] == "location eq 'westeurope'"
@@ -158,11 +219,13 @@ class Aks(StandIn):
 
     def _in_group(self, request, name, *rest):
         if request.method == "PUT":
-            check_model(request.body, models.AgentPool if rest else models.ManagedCluster)
+            # The provider sends read-only fields back, which Resource Manager ignores.
+            if not self._is_terraform:
+                check_model(request.body, models.AgentPool if rest else models.ManagedCluster)
             if not rest and self.cluster is None:
                 require("If-Match" not in request.headers, "PreconditionFailed", 412)
                 return self._create(name, request.body)
-        require(self.cluster and self.cluster["name"] == name, "ResourceNotFound", 404)
+        require(self.cluster and self.cluster["name"].lower() == name, "ResourceNotFound", 404)
         if self.is_write(request):
             self._admit(request, self.pools.get(rest[1]) if rest else self.cluster)
         match request.method, rest:
@@ -185,8 +248,17 @@ class Aks(StandIn):
         match request.method, rest:
             case "GET", ["agentpools"]:
                 return {"value": list(map(self._shown_pool, self.pools))}
+            case "GET", ["agentpools", pool]:
+                require(pool in self.pools, "NotFound", 404)
+                return self._shown_pool(pool)
             case "GET", ["agentpools", pool, "machines"]:
                 return {"value": [] if pool in self._machineless else [{"name": f"aks-{pool}-0"}]}
+            case "GET", ["agentpools", _, "upgradeprofiles", "default"]:
+                return {"properties": {"latestNodeImageVersion": f"AKSUbuntu-{self.image}"}}
+            case "POST", ["agentpools", pool, "upgradenodeimageversion"]:
+                self.history.append(("upgrade pool", pool))
+                end = partial(self.pools[pool].update, nodeImageVersion=f"AKSUbuntu-{self.image}")
+                return 202, None, self._begin(self.pools[pool], "UpgradingNodeImageVersion", end)
             case "PUT", ["agentpools", pool]:
                 return self._put_pool(pool, request.body["properties"])
             case "DELETE", ["agentpools", pool]:
@@ -195,10 +267,12 @@ class Aks(StandIn):
 
     def _admit(self, request, present):
         self.before_write()
+        stopped = at(self.cluster, "properties.powerState.code") == "Stopped"
+        require(not stopped or request.method == "DELETE", "OperationNotAllowed")
         self._clashes, clashes = max(self._clashes - 1, 0), self._clashes
         running = any(each["status"] == "InProgress" for each in self._operations.values())
         require(not clashes and not running, "OperationNotAllowed", 409)
-        if request.method == "PUT":
+        if request.method == "PUT" and not self._is_terraform:
             asked = request.headers.get("If-Match"), request.headers.get("If-None-Match")
             assert any(asked), "a write that could undo another's"
             expected = (f'"{present["eTag"]}"', None) if present else (None, "*")
@@ -217,9 +291,12 @@ class Aks(StandIn):
             any(each["mode"] == "System" for each in profiles), "MustDefineAtLeastOneSystemPool"
         )
         usual = {"podCidr": "10.244.0.0/16", "serviceCidr": "10.0.0.0/16"}
-        own["networkProfile"] = usual | {"dnsServiceIP": "10.0.0.10"} | network
+        usual |= {"dnsServiceIP": "10.0.0.10", "outboundType": "loadBalancer"}
+        usual["loadBalancerSku"] = "standard"
+        own["networkProfile"] = usual | network
         own |= {"resourceUID": uuid.uuid4().hex, "currentKubernetesVersion": f"{version[:4]}.7"}
-        check_cluster(own)
+        own.setdefault("supportPlan", "KubernetesOfficial")
+        check_cluster(body)
         known = f"{_ROOT}/resourcegroups/shop/providers/Microsoft.ContainerService"
         usual = {"sku": {"name": "Base", "tier": "Free"}, "eTag": uuid.uuid4().hex}
         self.cluster = usual | body | {"name": name, "id": f"{known}/managedClusters/{name}"}
@@ -233,11 +310,13 @@ class Aks(StandIn):
 
     def _update(self, body):
         old, own = self.cluster["properties"], body["properties"]
+        if self._is_terraform:
+            own.pop("agentPoolProfiles", None)
         assert "agentPoolProfiles" not in own, "it would upgrade or resize the pools by the way"
         require(all(at(body, k) == at(self.cluster, k) for k in _FIXED), "PropertyChangeNotAllowed")
         issuer = "oidcIssuerProfile.enabled"
         require(at(own, issuer) or not at(old, issuer), "OIDCIssuerFeatureCannotBeDisabled")
-        check_cluster(own)
+        check_cluster(body)
         version = own["kubernetesVersion"][:4]
         step = VERSIONS.index(version) - VERSIONS.index(self._version[:4])
         require(step in (0, 1), "UpgradeVersionNotAllowed")
@@ -256,9 +335,11 @@ class Aks(StandIn):
     def _put_pool(self, name, body):
         old = self.pools.get(name)
         require(re.fullmatch("[a-z][a-z0-9]{0,11}", name), "InvalidParameter")
+        require(body.get("osType") != "Windows" or len(name) <= 6, "InvalidParameter")
         assert "nodeImageVersion" not in body, "it would roll the pool back"
         surge = {} if body.get("scaleSetPriority") == "Spot" else {"maxSurge": "10%"}
-        pool = {"mode": "User", "osDiskSizeGB": 128, "upgradeSettings": surge} | body
+        pool = {"mode": "User", "osDiskSizeGB": 128} | body
+        pool["upgradeSettings"] = surge | (body.get("upgradeSettings") or {})
         pool.setdefault("count", old["count"] if old and pool.get("enableAutoScaling") else 1)
         running = old["currentOrchestratorVersion"] if old else self._version
         asked = pool.setdefault("orchestratorVersion", running)
@@ -272,7 +353,8 @@ class Aks(StandIn):
         if not old and pool.get("scaleSetPriority") == "Spot":
             pool.setdefault("nodeLabels", {})[PRIORITY] = "spot"
             pool.setdefault("nodeTaints", []).append(f"{PRIORITY}=spot:NoSchedule")
-        pool |= {"currentOrchestratorVersion": running, "nodeImageVersion": "AKSUbuntu-1"}
+        image = old["nodeImageVersion"] if old and version == running else f"AKSUbuntu-{self.image}"
+        pool |= {"currentOrchestratorVersion": running, "nodeImageVersion": image}
         self.pools[name] = pool | {"eTag": uuid.uuid4().hex}
         error, self.fails_next_pool = self._failure if self.fails_next_pool else None, False
         if not old:
@@ -314,7 +396,10 @@ class Aks(StandIn):
 
         self.later(finish)
         path = f"{_ROOT}/{_AKS}/locations/westeurope/operations/{known}?api-version=2017-08-31"
-        return {"Azure-AsyncOperation": self.url + path, "Retry-After": "600"}
+        return {
+            "Azure-AsyncOperation": self.url + path,
+            "Retry-After": "1" if self._is_terraform else "600",
+        }
 
     @property
     def _failure(self):
@@ -335,13 +420,16 @@ class Aks(StandIn):
         return {"id": known, "name": name, "properties": deepcopy(self.pools[name])}
 
     def _kubeconfigs(self, *, admin):
+        self.credential_requests += 1
+        own = self.cluster["properties"]
+        uses_entra = not admin and (own.get("aadProfile") or own.get("disableLocalAccounts"))
         require(
             not (admin and self.cluster["properties"].get("disableLocalAccounts")), "BadRequest"
         )
         ca, certificate, key = map(_encoded, (self.api[1], *self.user))
         cluster = {"server": self.api[0], "certificate-authority-data": ca}
         user = {"client-certificate-data": certificate, "client-key-data": key}
-        users = [{"user": user if admin else {"exec": {"command": "kubelogin"}}}]
+        users = [{"user": {"exec": {"command": "kubelogin"}} if uses_entra else user}]
         text = json.dumps({"clusters": [{"cluster": cluster}], "users": users})
         return {"kubeconfigs": [{"name": "cluster", "value": _encoded(text)}]}
 

@@ -11,6 +11,7 @@ import os
 import re
 import time
 import uuid
+from copy import deepcopy
 from functools import cache
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -23,11 +24,16 @@ from moto.iam.models import AWSManagedPolicy, iam_backends
 
 from tests.fakes.aws import ACCOUNT, REGION, Moto, is_write
 from tests.fakes.eks_parts import Parts, invalid, refusal
-from tests.fakes.fake_cloud import DEFAULT_VERSION, VERSIONS, StandIn, marks_in
+from tests.fakes.fake_cloud import DEFAULT_VERSION, VERSIONS, Refusal, StandIn, marks_in
 
 _POLICIES = """AmazonEKSClusterPolicy AmazonEKSWorkerNodePolicy AmazonEKS_CNI_Policy
-AmazonEC2ContainerRegistryPullOnly"""
+AmazonEC2ContainerRegistryPullOnly service-role/AmazonEBSCSIDriverPolicy
+AmazonSSMManagedInstanceCore AmazonS3ReadOnlyAccess"""
+_CLUSTER_BEYOND_MOTO = """computeConfig controlPlaneScalingConfig deletionProtection
+encryptionConfig storageConfig zonalShiftConfig bootstrapSelfManagedAddons"""
+_LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
 _BEYOND_MOTO = {"updateConfig", "nodeRepairConfig", "warmPoolConfig"}
+CLUSTER_GROUP = "sg-0c1a5732"
 _BIRTHS = itertools.count(int(time.time()))
 # Starting it takes longer than a test.
 _moto = cache(Moto)
@@ -73,8 +79,8 @@ class Eks(Parts, StandIn):
         self.moto = _moto()
         self.moto.reset()
         # moto loads all of AWS' policies, which takes seconds, or none.
-        for name in _POLICIES.split():
-            policy = AWSManagedPolicy(name, ACCOUNT, REGION, path="/", document="{}")
+        for path, _, name in (f"/{each}".rpartition("/") for each in _POLICIES.split()):
+            policy = AWSManagedPolicy(name, ACCOUNT, REGION, path=f"{path}/", document="{}")
             iam_backends[ACCOUNT]["aws"].managed_policies[policy.arn] = policy
         self.moto.interfere = lambda call: self.writes.extend([call] * is_write(call))
         # It turns the metadata service off. These files could name other sources of credentials.
@@ -86,7 +92,38 @@ class Eks(Parts, StandIn):
         self.profiles, self._updates, self._answers, self._clashes = [], {}, {}, 0
         self.capabilities, self.may_delete, self.undrained = [], True, []
         """`undrained` has the instances that EKS itself terminated, for a lower desiredSize."""
+        self.image_date = 20260101
+        self.environment["AWS_ENDPOINT_URL_SSM"] = self.url
         self.lose()
+
+    def is_write(self, request):
+        return request.method != "GET" and "X-Amz-Target" not in request.headers
+
+    def publish_image(self):
+        self.image_date += 1
+
+    def described(self):
+        pools = {
+            name: pool | {"launchTemplate": "launchTemplate" in pool and self.template_of(name)}
+            for name, pool in self.pools.items()
+        }
+        parts = {"addOns": self.add_ons, "associations": list(self.associations.values())}
+        return deepcopy(self.cluster | parts | {"entries": self.entries, "pools": pools})
+
+    def images(self):
+        return {name: pool["releaseVersion"] for name, pool in self.pools.items()}
+
+    def _release(self, version):
+        return f"{version}.3-{self.image_date}"
+
+    def _parameter(self, name):
+        """The public parameters of Systems Manager that name the newest AMIs."""
+        linux = "eks/optimized-ami/(.+)/amazon-linux-2023/(x86_64|arm64)/(standard|nvidia)"
+        other = r"bottlerocket/aws-k8s-([\d.]+)(-nvidia)?/(x86_64|arm64)/latest/image_version"
+        found = re.fullmatch(f"/aws/service/{linux}/recommended/release_version", name)
+        if not (found := found or re.fullmatch(f"/aws/service/{other}", name)):
+            raise Refusal(400, {"__type": "ParameterNotFound"})
+        return {"Parameter": {"Value": self._release(found[1])}}
 
     def too_many(self):
         return refusal("ThrottlingException", "Rate exceeded")
@@ -139,9 +176,9 @@ class Eks(Parts, StandIn):
         made = self.moto.client("iam").create_role(RoleName=name, AssumeRolePolicyDocument="{}")
         return made["Role"]["Arn"]
 
-    def make_foreign(self):
+    def make_foreign(self, name="shop"):
         subnets = self.make_network()[1]
-        body = {"name": "shop", "roleArn": self.make_role("control")}
+        body = {"name": name, "roleArn": self.make_role("control")}
         body["tags"] = {"Name": "shop/ControlPlane", "team": "web", "made-by": "console"}
         self.create_cluster(body | {"resourcesVpcConfig": {"subnetIds": subnets}})
         self.finish()
@@ -155,6 +192,12 @@ class Eks(Parts, StandIn):
             LaunchTemplateName=name, LaunchTemplateData=data
         )
         return {"id": made["LaunchTemplate"]["LaunchTemplateId"], "version": "1"}
+
+    def template_of(self, name):
+        template = self.pools[name]["launchTemplate"]
+        asked = {"LaunchTemplateId": template["id"], "Versions": [template["version"]]}
+        found = self.moto.client("ec2").describe_launch_template_versions(**asked)
+        return found["LaunchTemplateVersions"][0]["LaunchTemplateData"]
 
     def launch(self, name):
         """Give a node group its Auto Scaling group, and return the ids of the instances."""
@@ -193,9 +236,12 @@ class Eks(Parts, StandIn):
 
     def lose(self):
         self.cluster, self.pools, self.add_ons, self.entries = None, {}, {}, {}
+        self.associations = {}
         self._backend.clusters.clear()
 
     def answer(self, request):
+        if request.headers.get("X-Amz-Target") == "AmazonSSM.GetParameter":
+            return self._parameter(request.body["Name"])
         assert f"/{REGION}/eks/aws4_request" in request.headers["Authorization"]
         ((name, parts),) = (
             (name, list(map(unquote, found.groups())))
@@ -228,19 +274,28 @@ class Eks(Parts, StandIn):
     def create_cluster(self, body):
         access = body.pop("accessConfig", {}).get("authenticationMode", "CONFIG_MAP")
         support = body.pop("upgradePolicy", {"supportType": "EXTENDED"})
+        more = {key: body.pop(key) for key in body.keys() & set(_CLUSTER_BEYOND_MOTO.split())}
+        more.pop("bootstrapSelfManagedAddons", None)
+        more["logging"] = _logging({}, body.pop("logging", {}))
+        services = {"serviceIpv4Cidr": "10.100.0.0/16", "ipFamily": "ipv4"}
+        more["kubernetesNetworkConfig"] = services | body.get("kubernetesNetworkConfig", {})
         subnets = self._subnets(body["resourcesVpcConfig"]["subnetIds"])
+        if any(each.availability_zone_id == "use1-az3" for each in subnets):
+            raise refusal("UnsupportedAvailabilityZoneException", "It has no control planes")
         if len({each.availability_zone for each in subnets}) < 2:
             raise invalid("Subnets specified must be in at least two different AZs")
         self._check_role(body["roleArn"])
         cluster = _record(self._backend.create_cluster, "Cluster", body)
         network = {"endpointPublicAccess": True, "endpointPrivateAccess": False}
         network |= {"publicAccessCidrs": ["0.0.0.0/0"], "vpcId": subnets[0].vpc_id}
+        network |= {"clusterSecurityGroupId": CLUSTER_GROUP, "securityGroupIds": []}
         self.cluster = {key: cluster[key] for key in cluster.keys() - {"endpoint", "identity"}} | {
             "version": body.get("version", DEFAULT_VERSION),
             "resourcesVpcConfig": network | body["resourcesVpcConfig"],
             "accessConfig": {"authenticationMode": access},
             "upgradePolicy": support,
             "certificateAuthority": {},
+            **more,
             "tags": body.get("tags", {}),
         }
         issuer = f"https://oidc.eks.{REGION}.amazonaws.com/id/{uuid.uuid4().hex.upper()}"
@@ -264,15 +319,21 @@ class Eks(Parts, StandIn):
         ((key, value),) = body.items()
         if key == "deletionProtection":
             return self.update(self.cluster, lambda: self.cluster.update(body))
-        if self.cluster[key] | value == self.cluster[key]:
+        value = _logging(self.cluster[key], value) if key == "logging" else value
+        if self.cluster.setdefault(key, {}) | value == self.cluster[key]:
             raise invalid("Cluster is already at the desired configuration")
         return self.update(self.cluster, lambda: self.cluster[key].update(value))
+
+    def associate_encryption_config(self, body):
+        if self.cluster.get("encryptionConfig"):
+            raise invalid("Encryption is already enabled")
+        return self.update(self.cluster, lambda: self.cluster.update(body))
 
     def update_cluster_version(self, body):
         now = self.cluster["version"]
         if VERSIONS.index(body["version"]) != VERSIONS.index(now) + 1:
             raise invalid(f"Unsupported Kubernetes minor version update from {now}")
-        if any(pool["version"] != now for pool in self.pools.values()):
+        if any(p["version"] != now and p["amiType"] != "CUSTOM" for p in self.pools.values()):
             raise invalid("Nodegroups must be updated to match the cluster's version first")
         self.history.append(("upgrade", body["version"]))
         return self.update(self.cluster, lambda: self.cluster.update(body))
@@ -303,11 +364,15 @@ class Eks(Parts, StandIn):
         self._subnets(body["subnets"])
         _check_scaling(body["scalingConfig"])
         data = self._template_data(body)
+        for key in body.get("labels", ()):
+            if re.match(r"(node-role\.)?(kubernetes|k8s)\.io/", key):
+                raise invalid(f"Label cannot start with reserved prefixes: {key}")
         for each in () if "ImageId" in data else body.get("instanceTypes", [""]):
             if ("g." in each) != ("ARM" in body.get("amiType", "")):
                 raise invalid("The instance type is not valid for the requested amiType")
         beyond_moto = {key: body.pop(key) for key in body.keys() & _BEYOND_MOTO}
         more = {"cluster_name": self.cluster["name"], "version": self.cluster["version"]}
+        body.pop("version", None)
         pool = _record(self._backend.create_nodegroup, "Nodegroup", body, **more)
         pool |= {key: body.get(key, {}) for key in ("labels", "tags")} | beyond_moto
         invented = {"remoteAccess"} | ({"diskSize"} if data else set())
@@ -315,6 +380,10 @@ class Eks(Parts, StandIn):
         pool = {key: pool[key] for key in pool if key in body or key not in invented}
         pool |= {"diskSize": int(pool["diskSize"])} if "diskSize" in pool else {}
         pool |= {"amiType": "CUSTOM"} if "ImageId" in data else {}
+        pool.setdefault("updateConfig", {"maxUnavailable": 1})
+        _check_pace(pool["updateConfig"])
+        release = body.get("releaseVersion") or self._release(more["version"])
+        pool["releaseVersion"] = data.get("ImageId") or release
         self.pools[name] = pool = pool | {"taints": body.get("taints", [])}
         pool["nodegroupArn"] = self._backend.describe_nodegroup(more["cluster_name"], name).arn
 
@@ -344,15 +413,20 @@ class Eks(Parts, StandIn):
             "labels": kept | labels.get("addOrUpdateLabels", {}),
             "taints": [e for e in pool["taints"] if (e["key"], e["effect"]) not in gone] + added,
         }
+        new |= {key: body[key] for key in body.keys() & _BEYOND_MOTO}
+        _check_pace(new.get("updateConfig", pool["updateConfig"]))
         self._resize(name, scaling)
         return self.update(pool, lambda: pool.update(new))
 
     def update_nodegroup_version(self, body, name):
-        if body["version"] != self.cluster["version"]:
-            raise invalid("The version must be that of the cluster")
         pool = self.one_of(self.pools, name)
+        if (version := body.get("version", self.cluster["version"])) != self.cluster["version"]:
+            raise invalid("The version must be that of the cluster")
+        if pool["amiType"] == "CUSTOM":
+            raise invalid("A node group with a custom AMI takes no version")
         self.history.append(("upgrade pool", name))
-        return self.update(pool, lambda: pool.update(body))
+        new = {"version": version, "releaseVersion": self._release(version)} | body
+        return self.update(pool, lambda: pool.update(new))
 
     def delete_nodegroup(self, query, name):
         self.one_of(self.pools, name)["status"] = "DELETING"
@@ -402,7 +476,14 @@ class Eks(Parts, StandIn):
             return {}
         if template.keys() >= {"id", "name"}:
             raise invalid("Either provide launch template ID or launch template name")
-        data = self.moto.ec2().get_launch_template(template["id"]).get_version(1).data
+        data = (
+            self.moto.ec2()
+            .get_launch_template(template["id"])
+            .get_version(int(template["version"]))
+            .data
+        )
+        if data.keys() & {"IamInstanceProfile", "HibernationOptions"}:
+            raise invalid("The launch template has a setting that EKS does not take")
         twice = {"diskSize", "remoteAccess"}
         twice |= {"instanceTypes"} if "InstanceType" in data else set()
         twice |= {"amiType", "releaseVersion", "version"} if "ImageId" in data else set()
@@ -418,6 +499,19 @@ class Eks(Parts, StandIn):
         self._clashes, clashes = max(self._clashes - 1, 0), self._clashes
         if clashes or self.cluster["status"] not in ("ACTIVE", "FAILED"):
             raise refusal("ResourceInUseException", "Cluster currently has an update in progress")
+
+
+def _logging(before, change):
+    on = {t for each in before.get("clusterLogging", ()) if each["enabled"] for t in each["types"]}
+    for each in change.get("clusterLogging", ()):
+        on = on | set(each["types"]) if each["enabled"] else on - set(each["types"])
+    lists = {flag: [t for t in _LOG_TYPES if (t in on) == flag] for flag in (True, False)}
+    return {"clusterLogging": [{"types": v, "enabled": k} for k, v in lists.items() if v]}
+
+
+def _check_pace(config):
+    if len(config.keys() & {"maxUnavailable", "maxUnavailablePercentage"}) != 1:
+        raise invalid("Give either maxUnavailable or maxUnavailablePercentage")
 
 
 def _capacity(scaling):

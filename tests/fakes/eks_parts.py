@@ -1,5 +1,7 @@
 """The add-ons and the access entries of the fake for EKS."""
 
+import uuid
+
 from tests.fakes.aws import ACCOUNT
 from tests.fakes.fake_cloud import Refusal
 
@@ -11,6 +13,13 @@ _STATUSES = {
     "ThrottlingException": 429,
     "ServerException": 500,
 }
+
+
+_DAEMON_SETS = ("eks-pod-identity-agent", "kube-proxy", "vpc-cni")
+
+
+def add_on_version(kubernetes):
+    return f"v{kubernetes}.0-eksbuild.1"
 
 
 def refusal(code, message):
@@ -37,7 +46,15 @@ class Parts:
     def create_addon(self, body):
         if body["addonName"] in self.add_ons:
             raise refusal("ResourceInUseException", "Addon already exists.")
-        defaults = {"addonVersion": "v1.0.0-eksbuild.1", "configurationValues": ""}
+        self._check_add_on(body)
+        defaults = {
+            "addonVersion": add_on_version(self.cluster["version"]),
+            "configurationValues": "",
+        }
+        defaults |= {"clusterName": self.cluster["name"], "createdAt": 1, "modifiedAt": 1}
+        defaults["addonArn"] = f"{self.cluster['arn']}/{body['addonName']}".replace(
+            "cluster/", "addon/"
+        )
         self.add_ons[body["addonName"]] = made = defaults | body | {"status": "CREATING"}
         fails, self.failing_add_ons = bool(self.failing_add_ons), max(self.failing_add_ons - 1, 0)
 
@@ -50,7 +67,7 @@ class Parts:
             elif fails:
                 issue = {"code": "AdmissionRequestDenied", "message": "A webhook denied it"}
                 made.update(status="CREATE_FAILED", health={"issues": [issue]})
-            elif self.pools:
+            elif self.pools or made["addonName"] in _DAEMON_SETS:
                 made["status"] = "ACTIVE"
             else:
                 # Its pods have no node.
@@ -59,11 +76,60 @@ class Parts:
         self.later(end)
         return {"addon": made}
 
+    def list_addons(self, query):
+        return {"addons": list(self.add_ons)}
+
+    def describe_addon_versions(self, query):
+        (kubernetes,) = query["kubernetesVersion"]
+        versions = [
+            {
+                "addonVersion": v,
+                "compatibilities": [{"clusterVersion": kubernetes, "defaultVersion": d}],
+            }
+            for v, d in ((f"v{kubernetes}.9-eksbuild.1", False), (add_on_version(kubernetes), True))
+        ]
+        return {"addons": [{"addonName": query["addonName"][0], "addonVersions": versions}]}
+
+    def _check_add_on(self, body):
+        """Here an add-on's version starts with the least version of Kubernetes that it needs."""
+        minor = int(body.get("addonVersion", "v1.0").split(".")[1])
+        if minor > int(self.cluster["version"][2:]):
+            raise invalid("Addon version specified is not supported")
+
+    def create_pod_identity_association(self, body):
+        key = body["namespace"], body["serviceAccount"]
+        if key in [(e["namespace"], e["serviceAccount"]) for e in self.associations.values()]:
+            raise refusal("ResourceInUseException", "Association already exists")
+        self._check_role(body["roleArn"])
+        known = f"a-{uuid.uuid4().hex[:17]}"
+        made = {"associationId": known, "clusterName": self.cluster["name"], "externalId": "x"}
+        made |= {"associationArn": f"{self.cluster['arn']}/{known}", "disableSessionTags": False}
+        self.associations[known] = made | body
+        return {"association": self.associations[known]}
+
+    def list_pod_identity_associations(self, query):
+        keys = ("associationId", "namespace", "serviceAccount")
+        return {"associations": [{k: each[k] for k in keys} for each in self.associations.values()]}
+
+    def describe_pod_identity_association(self, query, known):
+        return {"association": self.one_of(self.associations, known)}
+
+    def update_pod_identity_association(self, body, known):
+        self.one_of(self.associations, known).update(body)
+
+    def delete_pod_identity_association(self, query, known):
+        self.one_of(self.associations, known)
+        del self.associations[known]
+
+    def list_access_entries(self, query):
+        return {"accessEntries": list(self._entries())}
+
     def describe_addon(self, query, name):
         return {"addon": self.one_of(self.add_ons, name)}
 
     def update_addon(self, body, name):
         found = self.one_of(self.add_ons, name)
+        self._check_add_on(body)
         if found["status"] != "ACTIVE":
             raise refusal("ResourceInUseException", f"Addon is {found['status']}.")
         if self._conflicts(body | {"addonName": name}):

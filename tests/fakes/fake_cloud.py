@@ -62,7 +62,7 @@ class StandIn:
     """What the cloud says of what `fails_next_pool` or `fails_next_cluster` has made fail."""
     latency = 6
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.history, self.writes, self.faults = [], [], []
         self.throttled = 0
         """How many of the next requests are refused for their rate."""
@@ -72,7 +72,9 @@ class StandIn:
         self.api = ("https://127.0.0.1:1", CA_CERTIFICATE)
         self.mutex, self._pending = threading.RLock(), []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def answer(self, request):
@@ -102,6 +104,18 @@ class StandIn:
 
     def go_its_own_way(self):
         """Advance the control plane by a minor version, add labels and taints, and respell."""
+        raise NotImplementedError
+
+    def publish_image(self):
+        """Release a newer node image for the version that the cluster has."""
+        raise NotImplementedError
+
+    def images(self):
+        """Each pool's node image."""
+        raise NotImplementedError
+
+    def described(self):
+        """All that it holds of the cluster, with its `pools` by name, as plain data."""
         raise NotImplementedError
 
     def make_foreign(self):

@@ -6,6 +6,7 @@ import json
 import re
 import time
 import uuid
+from copy import deepcopy
 from datetime import UTC, datetime
 from functools import cache, partial
 
@@ -77,6 +78,18 @@ class Ovh(StandIn):
         self.user = ("certificate", "key-marker")
         self.cluster, self.pools, self.ranges, self.oidc = None, {}, [], None
         self.has_project, self._unlisted, self._clashes = True, set(), 0
+        self.subscriptions = {}
+
+    def publish_image(self):
+        self.cluster["isUpToDate"] = False
+
+    def described(self):
+        parts = {"ranges": self.ranges, "oidc": self.oidc, "logs": [*self.subscriptions.values()]}
+        pools = {pool["name"]: pool for pool in self.pools.values()}
+        return deepcopy(self.cluster | parts | {"pools": pools})
+
+    def images(self):
+        return {pool["name"]: self.cluster["version"] for pool in self.pools.values()}
 
     def too_many(self):
         return refusal(429, "Too many requests")
@@ -128,6 +141,7 @@ class Ovh(StandIn):
 
     def lose(self):
         self.cluster, self.pools, self.ranges, self.oidc = None, {}, [], None
+        self.subscriptions = {}
 
     def answer(self, request):
         if request.path == "/1.0/auth/time":
@@ -173,6 +187,8 @@ class Ovh(StandIn):
                 if self.cluster["status"] == self.failure_text:
                     raise refusal(409, "Cluster is not ready")
                 return {"content": self._kubeconfig()}
+            case _, ["log", "subscription", *known]:
+                return self._in_subscriptions(request, *known)
             case _, ["nodepool", *known]:
                 return self._in_pools(request, *known)
             case "DELETE", []:
@@ -180,8 +196,16 @@ class Ovh(StandIn):
                 return self._passing(self.cluster, "DELETING", self.lose)
         return self._change(request.method, rest[0], request.body)
 
+    def _in_subscriptions(self, request, known=None):
+        if request.method == "POST":
+            return self.subscriptions.update({str(uuid.uuid4()): request.body})
+        return self.subscriptions[known] if known else list(self.subscriptions)
+
     def _change(self, method, route, body):
         cluster = self.cluster
+        if body == {"strategy": "LATEST_PATCH"}:
+            new = {"isUpToDate": True, "version": f"{cluster['version'][:4]}.8-1"}
+            return self._passing(cluster, "UPDATING", lambda: cluster.update(new))
         if route == "update":
             assert body == {"strategy": "NEXT_MINOR"}
             # Its status lags, and meanwhile a second request is taken as well.
@@ -217,8 +241,10 @@ class Ovh(StandIn):
         assert self.cluster is None, "a second cluster"
         plugins = {"enabled": ["AlwaysPullImages", "NodeRestriction"], "disabled": []}
         plugins |= body.get("customization", {}).get("apiServer", {}).get("admissionPlugins", {})
-        self.cluster = {"updatePolicy": "ALWAYS_UPDATE", "kubeProxyMode": "iptables"} | body
-        self.cluster["customization"] = {"apiServer": {"admissionPlugins": plugins}}
+        self.cluster = {"updatePolicy": "ALWAYS_UPDATE", "kubeProxyMode": "iptables"}
+        self.cluster |= {"plan": "free", "isUpToDate": True} | body
+        own = {"apiServer": {"admissionPlugins": plugins}}
+        self.cluster["customization"] = body.get("customization", {}) | own
         self.cluster["createdAt"] = datetime.now(UTC).isoformat()
         self._set_version(body.get("version", DEFAULT_VERSION))
         self.history.append(("create cluster", body["name"]))

@@ -21,6 +21,13 @@ OURS += tuple(
     for name in (*clouds_with(Feature.MANAGED), "region", "privateEndpoint", "workloadIdentity")
 )
 OURS += ("Cluster.kubeDNS.autoscale",)
+_OF_MANAGED_CLOUDS = {
+    "Cluster": """cloudName controlPlaneLogs maintenanceWindow networkPolicy privateNodes
+        secretsEncryptionKey""",
+    "InstanceGroup": """cloudName gpu iam.oauthScopes iam.roleARN iam.serviceAccount imageType
+        imageVersion localSSDs overrides""",
+}
+OURS += tuple(f"{kind}.{key}" for kind, keys in _OF_MANAGED_CLOUDS.items() for key in keys.split())
 OURS += tuple(f"InstanceGroup.{name}" for name in ("spot", "antiAffinity", "monthlyBilled"))
 OURS += tuple(
     f"{section}.failCgroupV1"

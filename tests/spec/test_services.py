@@ -41,7 +41,7 @@ def test_what_is_passed_on_is_read_as_helm_and_kubectl_read_it(written, value):
         ("{a: {helm: {chart: c}, namespace: x}}", "Move it under helm."),
         ("{a: {helm: {chart: c, repository: 'https://x'}}}", "version: is required"),
         ("{a: {helm: {chart: c, version: 1}}}", "has no repository"),
-        ("{a: {helm: {chart: c, values: values.yaml}}}", "Write the values themselves"),
+        ("{a: {helm: {chart: c, values: values.yaml}}}", "Write the keys and values themselves"),
         ("{web: {kustomize: x}, b: {kustomize: x, dependsOn: [wep]}}", "is not a service"),
         ("{a: {kustomize: x, dependsOn: [b]}, b: {kustomize: x, dependsOn: [a]}}", "a -> b -> a"),
     ],

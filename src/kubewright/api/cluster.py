@@ -16,14 +16,13 @@ from kubewright.lifecycle.self_managed import (
     backups,
     certificates,
     restore,
-    rolling_update,
     rotation,
 )
 from kubewright.lifecycle.self_managed.certificates import Expiry
 from kubewright.lifecycle.self_managed.dump import dump
 from kubewright.lifecycle.self_managed.machines import access as machines
 from kubewright.lifecycle.self_managed.rotation import Stage
-from kubewright.lifecycle.use_cases import access, delete, instances, specs, upgrade
+from kubewright.lifecycle.use_cases import access, delete, instances, rolling_update, specs, upgrade
 from kubewright.lifecycle.use_cases.apply import apply
 from kubewright.lifecycle.use_cases.generate import generate
 from kubewright.lifecycle.use_cases.plan import plan
@@ -101,8 +100,6 @@ class StoredCluster:
             self._context, self.name, unregister=unregister, keep_backups=keep_backups
         )
 
-    # On a self-managed cloud
-
     def plan_rolling_update(self, options: RollOptions | None = None) -> Plan:
         return rolling_update.plan_rolling_update(
             self._context, self.name, options or RollOptions()
@@ -116,6 +113,8 @@ class StoredCluster:
         return rolling_update.rolling_update(
             self._context, self.name, options or RollOptions(), allow_data_loss=allow_data_loss
         )
+
+    # On a self-managed cloud
 
     def backups(self) -> list[Backup]:
         """Return etcd's backups, the oldest first."""

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from kubewright.codegen.labels import Labels
-from kubewright.codegen.module import Address, Body, Code, Module
+from kubewright.codegen.module import Address, Body, Call, Code, Module
 from kubewright.graph.values import Content, Json, Map
 
 HEADER = "# Written by Kubewright. Change the cluster's spec, and write it again.\n"
@@ -102,6 +102,9 @@ class _Writer:
             case Address():
                 label = self._labels[value.type][value.name]
                 return ".".join(filter(None, (value.type, label, value.attribute)))
+            case Call():
+                given = (self._value(f"{key}_text", each, indent) for each in value.arguments)
+                return f"{value.function}({', '.join(given)})"
             case Content():
                 return self._file(key, value)
             case Json() if top:

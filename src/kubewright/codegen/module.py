@@ -43,3 +43,11 @@ class Module:
     provider_settings: Mapping[str, Body] = field(default_factory=dict)
     data_sources: Sequence[Block] = ()
     """Nothing refers to these, so each one's name is its label."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of one of Terraform's functions."""
+
+    function: str
+    arguments: Sequence[Any]

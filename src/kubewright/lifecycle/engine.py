@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from kubewright.codegen.module import Block
 from kubewright.graph.plan import Change, Plan
 from kubewright.lifecycle.cluster import Cluster
-from kubewright.lifecycle.options import ApplyOptions
+from kubewright.lifecycle.options import ApplyOptions, RollOptions
 from kubewright.pki.certificates import KeyPair
 from kubewright.pki.kubeconfig import Credential
 from kubewright.spec.manifest import Manifest
@@ -76,6 +76,16 @@ class Engine(ABC, Generic[_Cluster]):
 
         With `replan`, the services are checked for data loss once the API answers.
         """
+
+    # Rolling update
+
+    @abstractmethod
+    def plan_roll(self, options: RollOptions) -> Plan:
+        """Return the replacement of the machines that are out of date."""
+
+    @abstractmethod
+    def roll(self, plan: Plan, options: RollOptions, check_lock: CheckLock) -> None:
+        """Replace the machines that are out of date."""
 
     # Upgrade
 

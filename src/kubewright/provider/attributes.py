@@ -75,6 +75,9 @@ def to_data(shape: Any, value: Any) -> Any:
 
 def from_data(shape: Any, data: Any) -> Any:
     """Return a stored value as Terraform would have it, with a digest in place of each secret."""
+    if shape is object:
+        # A free-form map is text in Terraform.
+        return json.dumps(data, sort_keys=True)
     if isinstance(data, float):
         return Decimal(repr(data))
     if isinstance(data, list):

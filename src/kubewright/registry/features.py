@@ -19,8 +19,10 @@ class Feature(Enum):
     BASTIONS = auto()
     """An instance group can have the role Bastion."""
 
+    NETWORK_CIDR = auto()
+    """The spec chooses the CIDR of the machines' network."""
     SUBNETS = auto()
-    """The spec lays out the machines' network: its CIDR and its subnets."""
+    """The spec lays out the subnets of that network."""
     POD_CIDR = auto()
     """The spec chooses the pods' CIDR."""
     API_ALLOWLIST = auto()
@@ -34,10 +36,36 @@ class Feature(Enum):
     PROJECTS = auto()
     """A cluster belongs to a project."""
 
+    PRIVATE_NODES = auto()
+    """One switch keeps every node from having a public IP."""
+    NETWORK_POLICY = auto()
+    """One switch has NetworkPolicy enforced."""
+    CONTROL_PLANE_LOGS = auto()
+    """The control plane's logs can be sent to the cloud's log service."""
+    MAINTENANCE_WINDOW = auto()
+    """The cloud's own upgrades can be kept to certain hours."""
+    SECRETS_KMS_KEY = auto()
+    """Secrets can be encrypted with a key from the cloud's KMS."""
+    IAM = auto()
+    """The spec chooses the identity of the nodes, and what it may do."""
+    REGISTRY_ACCESS = auto()
+    """Nodes can be allowed to pull from the cloud's own registry."""
+
     MACHINE_TYPES = auto()
     """An instance group has a machine type."""
     ROOT_VOLUME_SIZE = auto()
     """An instance group chooses the size of its root volumes."""
+    ROOT_VOLUME_TYPE = auto()
+    ROOT_VOLUME_KEY = auto()
+    """An instance group chooses the KMS key of its root volumes."""
+    IMAGE_TYPES = auto()
+    """A node pool chooses among the cloud's own kinds of node image."""
+    MAX_PODS = auto()
+    """An instance group chooses how many pods a node takes."""
+    ROLLING_UPDATE = auto()
+    """An instance group chooses how many of its nodes may be unavailable during an update."""
+    MAX_SURGE = auto()
+    """It also chooses how many extra nodes an update may launch."""
     SPOT_POOLS = auto()
     """A node pool can consist of spot machines."""
     GROUP_ZONES = auto()
@@ -48,6 +76,10 @@ class Feature(Enum):
     # Each of these stands for the settings of one vendor's product.
     LINUX_NAMESPACES = auto()
     AWS_VPC = auto()
+    AWS_IAM = auto()
+    LAUNCH_TEMPLATES = auto()
+    EBS = auto()
+    AUTOSCALING_GROUPS = auto()
     EC2 = auto()
     EKS = auto()
     GKE = auto()

@@ -11,6 +11,7 @@ from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
 from kubewright.spec.manifest import field_problems
 from kubewright.spec.model.kinds import KINDS, Environment, EnvironmentSpec
 from kubewright.spec.model.values import choose, describe
+from kubewright.spec.names import MAX_CLUSTER_NAME, name_fault
 from kubewright.spec.validation.reading import Reading
 from kubewright.spec.validation.unsupported_fields import set_aside
 
@@ -53,7 +54,14 @@ def _layers(documents: Sequence[Document]) -> dict[str, _Layer]:
         if layer.is_valid(*_NAME) and layers.setdefault(layer.metadata.name, layer) is not layer:
             layer.report(_NAME, "is defined again", "Rename or remove one of them.")
     circling: set[str] = set()
+    named: dict[str, str] = {}
     for name, layer in layers.items():
+        if (given := layer.spec.cluster_name) is not None:
+            if fault := name_fault(given, MAX_CLUSTER_NAME):
+                layer.report(("spec", "clusterName"), *fault)
+            elif named.setdefault(given, name) != name:
+                message = f"is the cluster of environment {named[given]} too"
+                layer.report(("spec", "clusterName"), message, "Give each a cluster of its own.")
         parent, path = layer.spec.inherits, ("spec", "inherits")
         names = [each.metadata.name for each in reversed(_lineage(layers, name))]
         if parent is not None and parent not in layers:
@@ -89,14 +97,18 @@ def _variant(base: list[Document], lineage: Sequence[_Layer]) -> list[Document]:
         return [cluster, *others]
     first, dot, rest = original.partition(".")
     environment = lineage[-1].metadata.name
-    name = f"{first}-{environment}{dot}{rest}"
+    given = lineage[-1].spec.cluster_name
+    name = given or f"{first}-{environment}{dot}{rest}"
     identity = {"name": first, "environment": environment}
     # Google and Azure allow no slash in a label's key.
     tags = {"cloudLabels": {f"kubewright-{key}": value for key, value in identity.items()}}
     labels = {"nodeLabels": {f"kubewright/{key}": value for key, value in identity.items()}}
-    has_tags = has_feature(_cloud(cluster), Feature.CLOUD_LABELS)
+    # A cluster with a name of its own may have been imported, and labels would change it.
+    has_tags = not given and has_feature(_cloud(cluster), Feature.CLOUD_LABELS)
     result = [_with(cluster, {"metadata": {"name": name}, "spec": tags if has_tags else {}})]
-    result += [_with(one, {"spec": labels}) if _is_group(one) else one for one in others]
+    result += [
+        _with(one, {"spec": labels}) if _is_group(one) and not given else one for one in others
+    ]
     renamed = {"metadata": {"labels": {CLUSTER_LABEL: name}}}
     result = [_with(one, renamed) if one.cluster == original else one for one in result]
     if len(clouds - {None}) > 1:

@@ -1,6 +1,7 @@
 """Rules for the names of clusters and groups, which become directories, hosts and nodes."""
 
 import re
+from collections.abc import Collection
 
 from kubewright.errors import InvalidInput, Problem
 
@@ -34,3 +35,12 @@ def name_fault(name: str, limit: int) -> tuple[str, str] | None:
 def check_cluster_name(name: str) -> None:
     if fault := name_fault(name, MAX_CLUSTER_NAME):
         raise InvalidInput([Problem(*fault, kind="Cluster", path=("metadata", "name"))])
+
+
+def valid_name(text: str, limit: int, taken: Collection[str] = ()) -> str:
+    """Return `text` if it is a valid name, or else the nearest one that is, and is not taken."""
+    if not name_fault(text, limit):
+        return text
+    stem = "-".join(re.findall("[a-z0-9]+", text.lower()))[: min(limit, 63) - 4].strip("-") or "x"
+    choices = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
+    return next(each for each in choices if each not in taken)

@@ -42,7 +42,7 @@ WORDS = """other 30s 48h /srv/a /srv/c 0600 0.5 10.1.0.0/16 172.20.64.0/20 1.33 
     https://example.com s3://discovery/other sg-1 nat-1 subnet-1 m5.large a=1 ami-amd6420260101
     other.example.com example.com jump.shop.example.com a:NoSchedule a b 192.0.2.1 20000-30000
     RBAC Webhook Node,RBAC,Webhook Node,Webhook,RBAC memory.available<1Gi memory.available=1m
-    1Mi true cpu=1 10% YQ== text pods main 1 1073741824 3.5.21 /dev/xvdf tgw-1 172.20.0.9
+    gp2 1Mi true cpu=1 10% YQ== text pods main 1 1073741824 3.5.21 /dev/xvdf tgw-1 172.20.0.9
     172.20.32.9 alias/a ELBSecurityPolicy-2016-08"""
 TEXTS = [*WORDS.split(), ARN, STATEMENTS, f"{REGION}b", KEY.replace("AAAAIOMq", "AAAAIOMr")]
 NUMBERS = [2, 5, 200, 4000, 0, 90, 0.01]

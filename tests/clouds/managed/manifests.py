@@ -1,10 +1,19 @@
 """The manifest of a cluster `shop`, as c.yaml."""
 
 import json
+import re
 from pathlib import Path
 
 import yaml
 
+from kubewright.store.state import open_state
+from tests.cli.stores import edit_status
+
+EXAMPLES = Path(__file__).parents[3] / "examples/production"
+_OWN = re.compile(
+    r"(?i)(^|\.)(id|etag|createdAt|resourceUID|labelFingerprint|resourceVersion|nodegroupArn"
+    r"|instanceGroupUrls|oidc.issuer|autoScalingGroups.*|remoteAccessSecurityGroup|kubewright.cluster-id)$"
+)
 APPLY = "apply -f c.yaml --cloudonly --yes"
 GENERATE = "apply -f c.yaml --target terraform --out code --yes"
 
@@ -62,3 +71,29 @@ def assert_settled(kw):
 def apply(kw):
     kw(APPLY)
     assert_settled(kw)
+
+
+def without_safe_defaults(kw, cloud):
+    """Store `shop` as a release without the safe defaults leaves it, before it builds anything."""
+    write(cloud)
+    kw("create -f c.yaml")
+    edit_status(open_state().cluster("shop"), endpoint="")
+
+
+def production(cloud):
+    Path("c.yaml").write_text((EXAMPLES / f"{cloud.cloud}.yaml").read_text())
+
+
+def flat(data, prefix=""):
+    """Return nested data by dotted paths, without what is empty or off."""
+    if isinstance(data, list) and any(isinstance(each, dict) for each in data):
+        data = dict(enumerate(data))
+    if not isinstance(data, dict):
+        return {prefix[:-1]: data} if data else {}
+    return {k: v for key, item in data.items() for k, v in flat(item, f"{prefix}{key}.").items()}
+
+
+def differing(before, after):
+    """Return the dotted paths at which two descriptions differ, but for ids, times and states."""
+    old, new = flat(before), flat(after)
+    return {key for key in {*old, *new} if old.get(key) != new.get(key) and not _OWN.search(key)}

@@ -63,7 +63,7 @@ def test_create_reach_and_delete(cloud, kw):
     assert "exec" in entry["users"][0]["user"]
     status = json.loads(kw("credential --name shop"))["status"]
     assert status.get("token") or status["clientKeyData"]
-    assert "has nothing to work on" in kw.run("rolling-update cluster shop").err
+    assert "has nothing to work on" in kw.run("rotate ca shop").err
 
     assert "delete ControlPlane shop" in kw("delete cluster shop").replace("- ", "delete ")
     kw("delete cluster shop --yes")

@@ -9,6 +9,7 @@ from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.managed import nodes
 from kubewright.lifecycle.workloads.local_volumes import LocalVolumes
 from tests.clouds.managed.manifests import adopt, apply, assert_settled, edit, generated, write
+from tests.fakes.gke import ZONES
 
 pytestmark = pytest.mark.slow
 
@@ -119,6 +120,30 @@ def test_gke_respects_disruption_budgets_when_it_deletes_a_pool(fake_for, kw):
     edit("pool", machineType=gke.machine_types[0])
     apply(kw)
     assert (("delete pool", "pool") in gke.history, gke.ignored_budgets) == (True, [])
+
+
+def test_gke_deletes_just_the_drained_instances_where_zones_do_not_divide_the_size(
+    fake_for, kw, monkeypatch
+):
+    write(gke := fake_for("gke"), pool={"minSize": 3})
+    apply(kw)
+    found = {z: node(z, z) | {"spec": {"providerID": f"gce://p/{z}/in-{z}"}} for z in ZONES}
+    drained = []
+
+    def drain(client, name, **how):
+        drained.append(name)
+        yield from ()
+
+    monkeypatch.setattr(Cluster, "client", None)
+    monkeypatch.setattr(LocalVolumes, "_by_node", {})
+    monkeypatch.setattr(nodes, "nodes_of", lambda cluster, pool: found)
+    monkeypatch.setattr(nodes, "cordon", lambda client, name: None)
+    monkeypatch.setattr(nodes, "drain", drain)
+    write(gke, pool={"minSize": 1, "maxSize": 1})
+    kw(DRAINING_APPLY)
+    assert sorted(gke.deleted) == sorted(f"in-{name}" for name in drained)
+    assert (len(drained), gke.undrained, gke.state()["pools"]["pool"]["size"]) == (2, 0, 1)
+    assert_settled(kw)
 
 
 def test_gke_code_has_pools_respect_disruption_budgets(fake_for, kw):

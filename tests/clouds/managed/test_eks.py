@@ -13,7 +13,15 @@ from botocore.credentials import Credentials
 
 from kubewright.clouds.aws.tag_names import CLUSTER_ID
 from tests.clouds.aws.terraform import validate
-from tests.clouds.managed.manifests import APPLY, apply, assert_settled, planned, write
+from tests.clouds.managed.manifests import (
+    APPLY,
+    apply,
+    assert_settled,
+    planned,
+    without_safe_defaults,
+    write,
+)
+from tests.fakes.eks import CLUSTER_GROUP
 from tests.fakes.eks_parts import ADMIN, CREATOR
 
 pytestmark = pytest.mark.slow
@@ -68,11 +76,13 @@ def existing_network(eks, **how):
 
 
 def test_every_setting_is_delivered_changed_and_removed(eks, kw):
-    write(eks, EVERYTHING, pool=POOL)
+    without_safe_defaults(kw, eks)
+    write(eks, EVERYTHING, pool=POOL | {"rootVolumeType": "gp3"})
     apply(kw)
     network, pool = eks.cluster["resourcesVpcConfig"], eks.pools["pool"]
     assert network["endpointPrivateAccess"], "nodes are outside the ranges"
-    assert (pool["capacityType"], pool["diskSize"], len(pool["subnets"])) == ("SPOT", 50, 1)
+    size = eks.template_of("pool")["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"]
+    assert (pool["capacityType"], size, len(pool["subnets"])) == ("SPOT", 50, 1)
     assert pool["tags"] == {"team": "web", "use": "web"}
     subnets = eks.moto.client("ec2").describe_subnets(SubnetIds=network["subnetIds"])["Subnets"]
     public = {each["SubnetId"] for each in subnets if each["MapPublicIpOnLaunch"]}
@@ -82,7 +92,7 @@ def test_every_setting_is_delivered_changed_and_removed(eks, kw):
     eks.go_its_own_way()
     assert_settled(kw)
 
-    own = {"supportType": "EXTENDED", "addOns": [{"name": STORAGE["name"], "version": "v2"}]}
+    own = {"supportType": "EXTENDED", "addOns": [{"name": STORAGE["name"], "version": "v1.3.0"}]}
     own["accessEntries"] = [{"principalARN": ROLE, "policies": [{"name": "AmazonEKSEditPolicy"}]}]
     changed = {"subnets": SUBNETS, "privateEndpoint": True, "cloudLabels": {"tier": "1"}}
     write(eks, changed | {"eks": own}, pool=POOL | {"taints": ["a:NoExecute"]})
@@ -92,7 +102,7 @@ def test_every_setting_is_delivered_changed_and_removed(eks, kw):
     assert eks.cluster["tags"].keys() == {"tier", "cost-centre", "aws:eks:cluster-name", CLUSTER_ID}
     assert [each["effect"] for each in pool["taints"]] == ["NO_EXECUTE"] * 2
     storage = eks.add_ons[STORAGE["name"]]
-    assert (storage["addonVersion"], storage["serviceAccountRoleArn"]) == ("v2", ROLE)
+    assert (storage["addonVersion"], storage["serviceAccountRoleArn"]) == ("v1.3.0", ROLE)
     assert list(eks.entries[ROLE]["policies"].values()) == [{"type": "cluster"}]
     assert holdings(eks)["providers"] == 0
 
@@ -118,6 +128,7 @@ def test_the_creators_entry_is_added_to_and_never_narrowed(eks, kw):
 
 def test_failures_come_in_eks_words_and_a_second_try_is_a_new_request(eks, kw):
     own = {"eks": {"addOns": [{"name": "coredns"}]}}
+    without_safe_defaults(kw, eks)
     write(eks, own)
     eks.loses_next_answer, eks.failing_add_ons = True, 2
     assert "AdmissionRequestDenied: A webhook denied it" in kw.run(APPLY).err
@@ -151,7 +162,7 @@ def test_a_pool_is_replaced_for_its_subnets_or_role_before_those_go(eks, kw):
     write(eks, {"eks": {"nodeRoleARN": role}})
     apply(kw)
     assert [(each["nodeRole"], len(each["subnets"])) for each in eks.pools.values()] == [(role, 2)]
-    assert holdings(eks)["roles"] == 2
+    assert holdings(eks)["roles"] == 3, "the control plane's, the EBS driver's and the user's"
     write(eks, {"eks": {"clusterRoleARN": role}})
     assert "clusterRoleARN: cannot change" in kw.refuses(APPLY)
 
@@ -160,7 +171,8 @@ def test_a_pool_is_replaced_for_its_subnets_or_role_before_those_go(eks, kw):
 def test_an_existing_network_stays_and_what_kubernetes_left_goes(eks, kw, name_conflict):
     existing = existing_network(eks)
     roles = {"clusterRoleARN": eks.make_role("control"), "nodeRoleARN": eks.make_role("nodes")}
-    write(eks, existing | {"eks": roles, "workloadIdentity": True})
+    no_driver = {"cloudConfig": {"awsEBSCSIDriver": {"enabled": False}}}
+    write(eks, existing | no_driver | {"eks": roles, "workloadIdentity": True})
     assert planned(kw) == ["create ControlPlane shop", "create Pool pool"]
     apply(kw)
     ec2, elb = eks.moto.client("ec2"), eks.moto.client("elbv2")
@@ -194,8 +206,20 @@ def test_pools_with_roles_and_tags_of_their_own_are_imported_as_they_are(eks, kw
     assert eks.writes == []
     entries = f"  eks:\n    accessEntries: [{{principalARN: '{ROLE}'}}]\n"
     Path("c.yaml").write_text(text.replace("  eks:\n", entries))
-    assert "authenticationMode=API_AND_CONFIG_MAP" in kw.refuses(APPLY)
+    assert "authenticationMode to API_AND_CONFIG_MAP" in kw.refuses(APPLY)
+    Path("c.yaml").write_text(
+        Path("c.yaml").read_text().replace("CONFIG_MAP", "API_AND_CONFIG_MAP")
+    )
+    apply(kw)
+    assert ROLE in eks.entries
+    ec2, tags = eks.moto.client("ec2"), [{"Key": "kubernetes.io/cluster/shop", "Value": "owned"}]
+    for name in ("shop-node", "k8s-elb-a1"):
+        vpc = eks.cluster["resourcesVpcConfig"]["vpcId"]
+        group = ec2.create_security_group(GroupName=name, Description="-", VpcId=vpc)
+        ec2.create_tags(Resources=[group["GroupId"]], Tags=tags)
     kw("delete cluster shop --yes")
+    groups = ec2.describe_security_groups()["SecurityGroups"]
+    assert {each["GroupName"] for each in groups} == {"default", "shop-node"}
     assert holdings(eks) == {"vpcs": 1, "roles": 3, "providers": 0}
 
 
@@ -284,3 +308,22 @@ def test_a_name_that_only_eks_would_take_is_refused_with_the_rule(fake_for, kw):
     write(eks := fake_for("eks"), name="shop_eu")
     assert "lower-case letters" in kw.refuses(APPLY)
     assert eks.writes == []
+
+
+def test_a_pool_with_security_groups_keeps_the_clusters_own(eks, kw):
+    existing = existing_network(eks)
+    asked = {"GroupName": "db", "Description": "-", "VpcId": existing["networkID"]}
+    group = eks.moto.client("ec2").create_security_group(**asked)["GroupId"]
+    write(eks, existing, pool={"additionalSecurityGroups": [group]})
+    apply(kw)
+    assert eks.template_of("pool")["SecurityGroupIds"] == [CLUSTER_GROUP, group]
+    assert f"- {group}" in kw("import cluster shop --cloud eks --region us-east-1 --dry-run")
+    write(eks, existing)
+    apply(kw)
+    assert not eks.template_of(*eks.pools).get("SecurityGroupIds")
+    write(eks, existing, pool={"additionalSecurityGroups": [group]})
+    apply(kw)
+    kw(GENERATE)
+    assert f'cluster_security_group_id, "{group}"]' in " ".join(
+        Path("code/kubernetes.tf").read_text().split()
+    ).replace(", ]", "]")

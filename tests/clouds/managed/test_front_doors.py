@@ -81,6 +81,23 @@ def test_the_provider_deletes_a_control_plane_that_never_came_up_only_on_request
     module.assert_plan_is_empty()
 
 
+@pytest.mark.binaries
+def test_the_provider_takes_overrides_as_text(fake_for, kw, home):
+    user, cloud = wrapped(User(home), "quick_polls"), fake_for("ovh")
+    user.environment |= cloud.environment
+    pool = {"role": "Node", "machine_type": "b2-7"}
+    pool["overrides"] = json.dumps(
+        {"autoscaling": (scaling := {"scaleDownUnneededTimeSeconds": 90})}
+    )
+    own = {"overrides": "customization:\n  cilium:\n    hubble: {enabled: true}\n"}
+    spec = {"name": "shop", "cloud_provider": "ovh", "ovh": own, "instance_groups": {"pool": pool}}
+    module = Module(user, "terraform").write({"demo": spec | cloud.place})
+    module.apply()
+    assert cloud.described()["pools"]["pool"]["autoscaling"] == scaling
+    assert cloud.cluster["customization"]["cilium"] == {"hubble": {"enabled": True}}
+    module.assert_plan_is_empty()
+
+
 def test_the_provider_reaches_a_cluster_that_generated_code_has_built(fake_for, kw):
     provider, call, cloud = Kubewright(), Call(threading.Event()), fake_for("ovh")
     provider.configure(call, {})

@@ -8,7 +8,14 @@ import pytest
 from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.store.state import open_state
 from tests.cli.stores import edit_cloud_status
-from tests.clouds.managed.manifests import GENERATE, adopt, apply, generated, write
+from tests.clouds.managed.manifests import (
+    GENERATE,
+    adopt,
+    apply,
+    generated,
+    without_safe_defaults,
+    write,
+)
 
 FIXED = {
     "aks": ({"privateEndpoint": True}, "private_cluster_enabled"),
@@ -80,6 +87,7 @@ def test_a_hand_over_imports_every_resource_and_keeps_the_pools_names(cloud, kw)
 
 def test_eks_code_overwrites_only_the_add_ons_that_come_with_the_cluster(fake_for, kw):
     eks, add_ons = fake_for("eks"), [{"name": "coredns"}, {"name": "vpc-cni"}]
+    without_safe_defaults(kw, eks)
     write(eks, {"eks": {"addOns": add_ons[:1]}})
     generated(kw)
     write(eks, {"eks": {"addOns": add_ons}})
@@ -91,3 +99,13 @@ def test_ovh_code_leaves_the_oidc_settings_that_have_no_field(fake_for, kw):
     oidc = {"issuerURL": "https://id.example.com", "clientID": "k8s"}
     write(fake_for("ovh"), {"ovh": {"oidc": oidc}})
     assert {"oidc_required_claim", "oidc_ca_content"} <= ignored(generated(kw))
+
+
+def test_a_pool_keeps_the_name_that_earlier_releases_gave_it_in_the_code(cloud, kw):
+    """Another name would replace it."""
+    without_safe_defaults(kw, cloud)
+    write(cloud, web={"machineType": cloud.machine_types[1]})
+    name = {"aks": "webbdaf3", "eks": "web-bd631", "gke": "web-bd0d9", "ovh": "web-bdf81"}[
+        cloud.cloud
+    ]
+    assert f'"{name}"' in generated(kw)

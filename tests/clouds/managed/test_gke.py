@@ -7,7 +7,13 @@ import pytest
 
 from kubewright.clouds.gke import sizes
 from tests.clouds.aws.terraform import validate
-from tests.clouds.managed.manifests import APPLY, apply, assert_settled, write
+from tests.clouds.managed.manifests import (
+    APPLY,
+    apply,
+    assert_settled,
+    without_safe_defaults,
+    write,
+)
 from tests.fakes.gke import PROJECT, ZONES, refusal
 
 NETWORK = {"network": f"projects/{PROJECT}/global/networks/own", "subnetwork": "nodes"}
@@ -44,7 +50,7 @@ def endpoints(gke):
 def test_every_setting_is_delivered_changed_and_removed(gke, kw):
     write(gke, EVERYTHING, pool=POOL)
     apply(kw)
-    assert len(gke.writes) == 1
+    assert sum("/clusters" in each for each in gke.writes) == 1
     cluster, config = gke.cluster, gke.pool("pool").config
     assert endpoints(gke) == (False, ["10.0.0.0/24", "10.1.0.0/24"])
     assert (cluster.network, cluster.cluster_ipv4_cidr) == ("own", "10.2.0.0/16")
@@ -87,11 +93,24 @@ def test_a_total_is_rounded_to_three_zones(size, least, most, each):
     assert sizes.per_zone(size, {"minSize": least, "maxSize": most}, 3) == each
 
 
-def test_sizes_that_the_zones_do_not_divide_are_left_to_the_autoscaler(gke, kw):
+@pytest.mark.parametrize("size", [1, 2, 4, 5])
+def test_a_pool_never_has_more_nodes_than_its_max_size(gke, kw, size):
+    totals = []
+    gke.on_write = lambda request: totals.append(sum(gke.sizes.get("pool", {}).values()))
+    write(gke, pool={"minSize": size, "maxSize": size})
+    apply(kw)
+    assert max(totals) == gke.state()["pools"]["pool"]["size"] == size
+    write(gke, pool={"minSize": 1, "maxSize": 1})
+    apply(kw)
+    assert gke.state()["pools"]["pool"]["size"] == 1
+
+
+def test_an_older_cluster_leaves_uneven_sizes_to_the_autoscaler(gke, kw):
+    without_safe_defaults(kw, gke)
     write(gke, pool={"minSize": 3, "zones": []})
     apply(kw)
     assert not gke.pool("pool").autoscaling.enabled
-    for total, made in ((6, 6), (1, 3), (4, 6), (0, 0)):
+    for total, made in ((6, 6), (1, 3), (4, 4), (0, 0)):
         write(gke, pool={"minSize": total, "maxSize": total})
         apply(kw)
         found = gke.state()["pools"]["pool"]

@@ -1,11 +1,20 @@
 """A replacement, an edit or an import loses no setting that the spec does not name."""
 
+from base64 import b64encode
 from copy import deepcopy
 
 import pytest
 from google.cloud.container_v1 import NodePool
 
-from tests.clouds.managed.manifests import APPLY, adopt, apply, edit, planned, write
+from tests.clouds.managed.manifests import (
+    APPLY,
+    adopt,
+    apply,
+    edit,
+    planned,
+    without_safe_defaults,
+    write,
+)
 from tests.fakes.gke import ZONES
 
 pytestmark = pytest.mark.slow
@@ -58,26 +67,39 @@ def test_an_eks_successor_differs_only_in_the_edit(fake_for, kw, template, more)
     old = deepcopy(eks.pools["web"])
     edit("web", spot=True)
     apply(kw)
-    own = ("nodegroupName", "nodegroupArn", "createdAt", "resources")
+    own = ("nodegroupName", "nodegroupArn", "createdAt", "resources", "launchTemplate")
     new = successor_of(eks.pools, "web")
+    if template:
+        # It has a copy of the template, and names the instance type itself.
+        old["instanceTypes"] = ["t3.large"]
+        copy = without(
+            eks.template_of(new["nodegroupName"]), "BlockDeviceMappings", "TagSpecifications"
+        )
+        assert copy == without(template, "InstanceType")
     assert without(new, *own) == without(old, *own) | {"capacityType": "SPOT"}
 
 
 def test_an_eks_successor_keeps_its_ami_family_on_another_architecture(fake_for, kw):
     types = ["t3.medium", "m5.large"]
     eks = eks_with(fake_for, kw, amiType="BOTTLEROCKET_x86_64", instanceTypes=types)
-    edit("web", machineType="m6g.large")
+    edit("web", machineType="m6g.large", imageType=None, mixedInstancesPolicy=None)
     apply(kw)
     new = successor_of(eks.pools, "web")
     assert (new["amiType"], new["instanceTypes"]) == ("BOTTLEROCKET_ARM_64", ["m6g.large"])
 
 
-def test_eks_refuses_an_edit_that_would_need_the_launch_template_dropped(fake_for, kw):
-    eks_with(fake_for, kw, {"InstanceType": "t3.large"})
+def test_an_edit_goes_into_a_copy_of_somebody_elses_launch_template(fake_for, kw):
+    disks = [{"DeviceName": f"/dev/xvd{d}", "Ebs": {"VolumeSize": 30}} for d in "ac"]
+    kept = {"SecurityGroupIds": ["sg-0a"], "UserData": b64encode(b"#!/bin/sh\n").decode()}
+    eks = eks_with(fake_for, kw, {"InstanceType": "t3.large", "BlockDeviceMappings": disks} | kept)
     edit("web", machineType="t3.medium", rootVolumeSize=50)
-    said = kw.refuses(APPLY)
-    assert "machineType: is set by lt-" in said
-    assert "rootVolumeSize: is set by lt-" in said
+    apply(kw)
+    data = eks.template_of((new := successor_of(eks.pools, "web"))["nodegroupName"])
+    assert [each["Ebs"]["VolumeSize"] for each in data["BlockDeviceMappings"]] == [50, 30]
+    assert (data, new["instanceTypes"]) == (data | kept, ["t3.medium"])
+    assert eks.moto.client("ec2").describe_launch_templates(LaunchTemplateNames=["own"])
+    edit("web", additionalUserData=[{"name": "a", "type": "text/cloud-config", "content": "{}"}])
+    assert "would replace the user data of pool" in kw.refuses(APPLY)
 
 
 def test_a_gke_successor_differs_only_in_the_edit(fake_for, kw):
@@ -87,12 +109,15 @@ def test_a_gke_successor_differs_only_in_the_edit(fake_for, kw):
         "accelerators": [{"accelerator_count": 1, "accelerator_type": "nvidia-l4"}],
         "shielded_instance_config": {"enable_secure_boot": True},
         "boot_disk": {"size_gb": 100, "disk_type": "pd-ssd"},
-        "labels": {"kops.k8s.io/instancegroup": "web"},
+        "labels": {"example.com/group": "web"},
     }
     config |= {"tags": ["web"], "preemptible": True, "image_type": "UBUNTU_CONTAINERD"}
     scaling = {"enabled": True, "min_node_count": 1, "max_node_count": 2, "location_policy": "ANY"}
     pool = {"name": "web", "initial_node_count": 1, "autoscaling": scaling}
-    pool |= {"config": config | {"disk_size_gb": 100}, "management": {"auto_repair": True}}
+    pool |= {
+        "config": config | {"disk_size_gb": 100, "disk_type": "pd-ssd"},
+        "management": {"auto_repair": True},
+    }
     pool["network_config"] = {"enable_private_nodes": True, "pod_range": "pods"}
     (gke := fake_for("gke")).make_foreign(node_pools=[pool])
     expected = NodePool.to_dict(gke.pool("web"))
@@ -123,7 +148,7 @@ def test_an_aks_successor_differs_only_in_the_edit_and_keeps_its_mode(fake_for, 
     new = without(successor_of(aks.pools, "apps"), "eTag")
     assert (new, new["mode"]) == (old | {"vmSize": aks.machine_types[1]}, "User")
 
-    edit("apps", spot=True)
+    edit("apps", spot=True, rollingUpdate=None)
     apply(kw)
     assert successor_of(aks.pools, "apps")["osDiskType"] == "Ephemeral"
 
@@ -158,10 +183,11 @@ def test_an_edit_of_ovh_oidc_keeps_what_the_spec_has_no_field_for(fake_for, kw):
 def test_eks_add_ons_keep_edits_until_the_spec_says_to_overwrite(fake_for, kw):
     eks, dns, cni = fake_for("eks"), {"name": "coredns"}, {"name": "vpc-cni"}
     storage = {"name": "aws-ebs-csi-driver"}
+    without_safe_defaults(kw, eks)
     write(eks, {"eks": {"addOns": [dns]}})
     apply(kw)
     eks.edited = everything = frozenset({"coredns", "vpc-cni", storage["name"]})
-    write(eks, {"eks": {"addOns": [dns | {"version": "v2"}]}})
+    write(eks, {"eks": {"addOns": [dns | {"version": "v1.3.0"}]}})
     apply(kw)
     for add_on in (storage, storage, cni):
         write(eks, {"eks": {"addOns": [dns, add_on]}})

@@ -106,13 +106,18 @@ def test_its_terraform_agrees_with_the_providers_schema(ovh, kw, monkeypatch):
         monkeypatch.delenv(name)
     write(ovh, EVERYTHING, pool=POOL, fixed={"maxSize": 1})
     kw("apply -f c.yaml --target terraform --out code --yes")
+    assert len(checked_resources(Path("code/kubernetes.tf").read_text())) == 5
+
+
+def checked_resources(code):
+    """Check code against the provider's schema, and return the types of its resources."""
     schemas = json.loads((SHARED / "ovh/provider-schema.json").read_text())["resource_schemas"]
-    lines, kinds = iter(Path("code/kubernetes.tf").read_text().splitlines()), []
+    lines, kinds = iter(code.splitlines()), []
     for line in lines:
         if found := re.match(r'resource "(\w+)"', line):
             kinds.append(found[1])
             check_block(lines, schemas[found[1]]["block"])
-    assert len(kinds) == 5
+    return kinds
 
 
 def test_its_terraform_leaves_to_the_cloud_what_the_spec_does(ovh, kw):

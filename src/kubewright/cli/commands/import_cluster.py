@@ -1,5 +1,6 @@
-"""The command `import cluster`."""
+"""The commands `import cluster` and `import terraform`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from kubewright.cli.parsing import options
 from kubewright.cli.parsing.invocation import invocation
 from kubewright.cli.parsing.verbs import Verb
-from kubewright.cli.ui.output import note, say_documents
+from kubewright.cli.ui.output import note, say, say_documents
 from kubewright.errors import KubewrightError
 from kubewright.registry import clouds_with
 from kubewright.registry.features import Feature
@@ -41,7 +42,7 @@ def import_cluster(
 
     Nothing in the cloud changes. From then on, `delete cluster` deletes it.
     """
-    from kubewright.lifecycle.managed.import_cluster import adopt, location_fields
+    from kubewright.lifecycle.managed.import_cluster import find, location_fields
 
     run, needed = invocation(ctx), location_fields(cloud)
     place = options.place(project, region, subscription, resource_group)
@@ -51,15 +52,88 @@ def import_cluster(
         )
     name, asked = run.name(cluster, ask_kubectl=False), {path: place[path] for path in needed}
     with run.working() as context:
-        manifest = adopt(
-            context, name, {"cloudProvider": cloud} | asked, known_id, write=not dry_run
-        )
-    say_documents(manifest.documents(), "yaml")
+        found = find(context, name, {"cloudProvider": cloud} | asked, known_id)
+        if not dry_run:
+            found.store()
+    name = found.manifest.name
+    say_documents(found.manifest.documents(), "yaml")
     if not dry_run:
         note(
             f"Stored. To reach it with kubectl, run:\n  {run.command('export', 'kubeconfig', name)}"
         )
 
 
+def import_terraform(
+    ctx: typer.Context,
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="WORKSPACE.json...",
+            help="The output of `terraform show -json`, in a file named after each workspace.",
+        ),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIRECTORY", help="Write a manifest for each cluster, and removed.tf, there."
+        ),
+    ] = None,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Adopt the managed clusters that Terraform has, and print their manifest.
+
+    Nothing changes in the cloud or in Terraform's state. The steps that release them follow.
+    """
+    from kubewright.conversion import workspaces
+    from kubewright.lifecycle.managed.import_cluster import find
+    from kubewright.spec.loader import dump_yaml
+
+    run, by_resource = invocation(ctx), workspaces.by_resource(files)
+    if len(by_resource) > 1 and not out:
+        raise KubewrightError(
+            f"A manifest holds one cluster, and there are {', '.join(by_resource)}.",
+            fix="Add --out DIRECTORY, which gets a manifest for each.",
+        )
+    clusters = [each for listed in by_resource.values() for each in listed]
+    with run.working() as context:
+        found = {c: find(context, c.name, c.place, c.cloud_id) for c in clusters}
+        workspaces.check_names([each.manifest.name for each in found.values()])
+        texts = {
+            f"{workspaces.file_stem(address)}.yaml": dump_yaml(
+                workspaces.with_environments({c.environment: found[c].manifest for c in listed})
+            )
+            for address, listed in by_resource.items()
+        }
+        removed = workspaces.removed_blocks(clusters)
+        # Everything is checked before anything is stored.
+        waiting = [] if dry_run else [each for each in found.values() if not each.is_stored()]
+        if out:
+            _write(out, texts | ({"removed.tf": removed} if removed else {}))
+        for one in waiting:
+            one.store()
+    if not out:
+        say("".join(texts.values()), end="")
+    if removed:
+        note(
+            "To release them from Terraform, delete their resource blocks, add "
+            + (f"{out / 'removed.tf'}" if out else "these")
+            + ", and apply in each workspace. Its plan must destroy nothing."
+            + ("" if out else f"\n\n{removed}")
+        )
+    for each in (each for each in clusters if each.kubestack_modules):
+        note(workspaces.kubestack_steps(each))
+
+
+def _write(directory: Path, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        if (path := directory / name).exists() and path.read_bytes() != text.encode():
+            raise KubewrightError(f"{path} exists, and is not overwritten.", fix="Move it away.")
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (directory / name).write_bytes(text.encode())
+        note(f"Wrote {directory / name}.")
+
+
 app = Verb("import", "Adopt a managed cluster.")
 app.add("cluster", import_cluster)
+app.add("terraform", import_terraform)

@@ -190,7 +190,7 @@ def chosen_groups(
 ) -> set[str] | None:
     """Return the groups that --instance-group and --instance-group-roles select."""
     from kubewright.errors import Invalid
-    from kubewright.lifecycle.self_managed.rolling_update import select_groups
+    from kubewright.lifecycle.use_cases.rolling_update import select_groups
     from kubewright.spec.model.roles import to_role
 
     written = options.listed(roles)

@@ -22,7 +22,7 @@ from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
 from azure.mgmt.core.tools import get_arm_endpoints
 
 from kubewright.clouds.aks.convert import Raw, error_text
-from kubewright.clouds.managed.model import Busy, Operation
+from kubewright.clouds.managed.model import Busy, Operation, done
 from kubewright.errors import KubewrightError, NotFound, TemporaryError
 from kubewright.pki.kubeconfig import Credential
 
@@ -35,7 +35,7 @@ _API_SERVERS = "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
 """The Entra application that stands for every cluster's API server."""
 _LASTING = {
     "MissingSubscriptionRegistration": (
-        "Run `az provider register --namespace Microsoft.ContainerService`."
+        "Run `az provider register --namespace NAMESPACE`, with the one that Azure names."
     ),
     "SubscriptionNotFound": "Check aks.subscriptionID, and the tenant that you are logged in to.",
     "ReadOnlyDisabledSubscription": "Enable the subscription again.",
@@ -135,6 +135,30 @@ class Api:
             yield from page["value"]
             link = page.get("nextLink")
 
+    def resource(self, path: str) -> Raw | None:
+        """Return a resource by its id and API version, or None if there is none."""
+        with suppress(NotFound):
+            return dict(self._get(path, f"read {_title(path)}").json())
+        return None
+
+    def write(self, method: str, path: str, body: Raw | None = None) -> Operation:
+        """Write or delete a resource that takes effect at once, or that is polled by reading it."""
+        request = HttpRequest(method, self._endpoint + path, json=body)
+        with _explaining(f"{'delete' if method == 'DELETE' else 'write'} {_title(path)}"):
+            response = self._client.send_request(request, **self._options)
+            if response.status_code >= 300:
+                raise HttpResponseError(response=response)
+        return done
+
+    def newest_image(self, pool: str) -> str | None:
+        with _explaining(f"list the upgrades of pool {pool}"):
+            found = self._pools.get_upgrade_profile(*self._at, pool, **self._options).as_dict()
+        return str(found["properties"].get("latestNodeImageVersion") or "") or None
+
+    def upgrade_image(self, pool: str) -> Operation:
+        begin = self._pools.begin_upgrade_node_image_version
+        return self._begin(f"upgrade the image of pool {pool}", begin, pool)[1]
+
     def put_cluster(self, body: Raw, read: Raw | None) -> tuple[Raw, Operation]:
         """Create or replace the cluster.
 
@@ -194,6 +218,10 @@ class Api:
             if response.status_code != 200:
                 raise HttpResponseError(response=response)
         return response
+
+
+def _title(path: str) -> str:
+    return " ".join(urlsplit(path).path.split("/")[-2:])
 
 
 def _is_secure(endpoint: str) -> bool:

@@ -9,11 +9,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from kubewright.clouds.managed.cloud import ID_LABEL
-from kubewright.clouds.managed.model import ZONAL_POOL, LivePool, Setting, Settings, Status
-from kubewright.clouds.managed.settings import at, canonical, nested
+from kubewright.clouds.managed.model import (
+    LOGS,
+    MAX_PODS,
+    MAX_SURGE,
+    MAX_UNAVAILABLE,
+    NETWORK_POLICY,
+    PRIVATE_NODES,
+    SECRETS_KEY,
+    WINDOW,
+    ZONAL_POOL,
+    LivePool,
+    Setting,
+    Settings,
+    Status,
+)
+from kubewright.clouds.managed.settings import at, canonical, merged, nested, truthy
 
 Raw = dict[str, Any]
 
+WORKSPACE = "aks.logWorkspaceID"
 CLUSTER = {
     "podCIDR": Setting(fixed=True),
     "serviceClusterIPRange": Setting(fixed=True),
@@ -24,12 +39,20 @@ CLUSTER = {
     "aks.subnetID": Setting("", fixed=True),
     "aks.upgradeChannel": Setting(),
     "aks.tier": Setting(),
+    "aks.outboundType": Setting(fixed=True, change_with="az aks update --outbound-type"),
+    NETWORK_POLICY: Setting(
+        fixed=True, safe_default=True, change_with="az aks update --network-policy"
+    ),
+    SECRETS_KEY: Setting(),
+    LOGS: Setting(safe_default=["audit"], once_removed=[]),
+    WORKSPACE: Setting(),
+    WINDOW: Setting(once_removed={}),
 }
 POOL = ZONAL_POOL
 RESERVED = "kubernetes.azure.com/"
 """The prefix of AKS' own labels and taints. A new pool may not ask for any it likes."""
 
-_CLUSTER_KEYS = {
+CLUSTER_KEYS = {
     "podCIDR": "properties.networkProfile.podCidr",
     "serviceClusterIPRange": "properties.networkProfile.serviceCidr",
     "kubernetesApiAccess": "properties.apiServerAccessProfile.authorizedIPRanges",
@@ -37,19 +60,30 @@ _CLUSTER_KEYS = {
     "workloadIdentity": "properties.securityProfile.workloadIdentity.enabled",
     "aks.upgradeChannel": "properties.autoUpgradeProfile.upgradeChannel",
     "aks.tier": "sku.tier",
+    "aks.outboundType": "properties.networkProfile.outboundType",
+    SECRETS_KEY: "properties.securityProfile.azureKeyVaultKms.keyId",
 }
-_FIXED_POOL_KEYS = {
+FIXED_POOL_KEYS = {
     "machineType": "vmSize",
     "zones": "availabilityZones",
     "rootVolumeSize": "osDiskSizeGB",
+    "rootVolumeType": "osDiskType",
+    "imageType": "osSKU",
+    MAX_PODS: "maxPods",
 }
+PACE_KEYS = {
+    MAX_SURGE: "upgradeSettings.maxSurge",
+    MAX_UNAVAILABLE: "upgradeSettings.maxUnavailable",
+}
+_KMS_IS_ON = "properties.securityProfile.azureKeyVaultKms.enabled"
+_NETWORK_OVERRIDES = "aks.overrides.properties.networkProfile."
 # Read-only, or chosen anew: a new pool has the control plane's version, and its newest image.
 _NOT_INHERITED = (
     *("eTag", "provisioningState", "status", "powerState", "virtualMachineNodesStatus"),
     *("orchestratorVersion", "currentOrchestratorVersion", "nodeImageVersion"),
 )
 _FROM_THE_SPEC = (
-    *_FIXED_POOL_KEYS.values(),
+    *FIXED_POOL_KEYS.values(),
     *("nodeLabels", "nodeTaints", "tags", "enableAutoScaling", "count", "minCount", "maxCount"),
 )
 _SPOT = ("scaleSetPriority", "scaleSetEvictionPolicy", "spotMaxPrice")
@@ -72,17 +106,26 @@ def status(raw: Raw) -> Status:
     if state == "Failed":
         said = error_text(at(own, "status.provisioningError")) or f"it is {state}."
         return Status(failure=said)
+    if state == "Succeeded" and at(own, "powerState.code") == "Stopped":
+        group, _, cluster, *pool = raw["id"].split("/")[4::2]
+        what = ["nodepool", "start", "--cluster-name", cluster] if pool else ["start"]
+        return Status(start=shlex.join(["az", "aks", *what, "-g", group, "-n", raw["name"]]))
     return Status(busy="" if state == "Succeeded" else f"it is {state}")
 
 
 def cluster_settings(raw: Raw) -> Settings:
-    found = {path: at(raw, key) for path, key in _CLUSTER_KEYS.items()}
+    found = {path: at(raw, key) for path, key in CLUSTER_KEYS.items()}
     found["kubernetesApiAccess"] = list(map(_cidr, found["kubernetesApiAccess"] or ()))
     if found["podCIDR"] and ipaddress.ip_network(found["podCIDR"], strict=False).prefixlen > 16:
         # No manifest could say so, and an imported one has to be valid.
         found["podCIDR"] = None
     tags = {key: value for key, value in (raw.get("tags") or {}).items() if key.lower() != ID_LABEL}
-    return found | {"cloudLabels": tags}
+    engine = at(raw, "properties.networkProfile.networkPolicy")
+    return found | {
+        "cloudLabels": tags,
+        NETWORK_POLICY: engine not in (None, "none"),
+        SECRETS_KEY: found[SECRETS_KEY] if at(raw, _KMS_IS_ON) else None,
+    }
 
 
 def id_tag(raw: Raw) -> dict[str, str]:
@@ -95,7 +138,7 @@ def new_cluster(name: str, group: str, region: str, desired: Settings, cluster_i
     own: Raw = {
         "dnsPrefix": name.replace("_", "-")[:_LONGEST_PREFIX].rstrip("-"),
         "enableRBAC": True,
-        "networkProfile": {"networkPlugin": "azure", "networkPluginMode": "overlay"},
+        "networkProfile": _network(desired),
     }
     if services := desired.get("serviceClusterIPRange"):
         own["networkProfile"]["dnsServiceIP"] = str(ipaddress.ip_network(services)[10])
@@ -107,6 +150,18 @@ def new_cluster(name: str, group: str, region: str, desired: Settings, cluster_i
     return _with_settings(body, {path: value for path, value in desired.items() if value})
 
 
+def _network(desired: Settings) -> Raw:
+    """Return Azure CNI overlay with Cilium, but for what the overrides choose in its place."""
+    has_plugin, has_engine = (
+        f"{_NETWORK_OVERRIDES}{key}" in desired for key in ("networkPlugin", "networkPolicy")
+    )
+    found = {} if has_plugin else {"networkPlugin": "azure", "networkPluginMode": "overlay"}
+    if not desired.get(NETWORK_POLICY) or has_engine:
+        return found
+    cilium = {"networkPolicy": "cilium", "networkDataplane": "cilium"}
+    return found | ({"networkPolicy": "calico"} if has_plugin else cilium)
+
+
 def changed_cluster(raw: Raw, changes: Settings) -> Raw:
     """Return the cluster's new body without pools, so that AKS leaves them as they are."""
     own = {key: value for key, value in raw["properties"].items() if key != "agentPoolProfiles"}
@@ -116,11 +171,14 @@ def changed_cluster(raw: Raw, changes: Settings) -> Raw:
 def live_pool(raw: Raw) -> LivePool:
     """Convert a pool's description. The result's `raw` holds its properties."""
     own = raw["properties"]
-    found = {path: own.get(key) for path, key in _FIXED_POOL_KEYS.items()} | {
+    found = {path: own.get(key) for path, key in FIXED_POOL_KEYS.items()} | {
         "spot": own.get("scaleSetPriority") == "Spot",
         "nodeLabels": _labels(own, reserved=False),
         "taints": _taints(own, reserved=False),
         "cloudLabels": own.get("tags") or {},
+        PRIVATE_NODES: not own.get("enableNodePublicIP"),
+        MAX_SURGE: at(own, PACE_KEYS[MAX_SURGE]) or None,
+        MAX_UNAVAILABLE: at(own, PACE_KEYS[MAX_UNAVAILABLE]) or "0",
     }
     size = least = most = own.get("count") or 0
     if own.get("enableAutoScaling"):
@@ -129,16 +187,18 @@ def live_pool(raw: Raw) -> LivePool:
         size = min(max(size, least), most)
     version = own.get("currentOrchestratorVersion") or own.get("orchestratorVersion") or ""
     found |= {"minSize": least, "maxSize": most}
-    return LivePool(raw["name"], version, size, found, status(raw), raw=own)
+    return LivePool(raw["name"], version, size, found, status(raw), raw=own, as_request=own)
 
 
 def new_pool(settings: Settings, size: int) -> Raw:
     # That type of disk is the only default that Terraform's provider can be left with.
     body = {"type": "VirtualMachineScaleSets", "osType": "Linux", "osDiskType": "Managed"}
-    given = {key: settings.get(path) for path, key in _FIXED_POOL_KEYS.items()} | {
+    given = {key: settings.get(path) for path, key in FIXED_POOL_KEYS.items()} | {
         "nodeLabels": settings["nodeLabels"],
         "nodeTaints": canonical("taints", settings["taints"]),
         "tags": settings["cloudLabels"],
+        "enableNodePublicIP": settings.get(PRIVATE_NODES) is False,
+        **_pace(settings),
     }
     if settings["spot"]:
         given |= {"scaleSetPriority": "Spot", "scaleSetEvictionPolicy": "Delete"}
@@ -157,7 +217,17 @@ def successor(old: LivePool, settings: Settings, size: int) -> Raw:
         body["upgradeSettings"] = {
             k: v for k, v in update_strategy if k not in ("maxSurge", "maxUnavailable")
         }
-    return body | {key: value for key, value in new_pool(settings, size).items() if key in named}
+    if settings[PRIVATE_NODES] != old.settings[PRIVATE_NODES]:
+        body["enableNodePublicIP"] = not settings[PRIVATE_NODES]
+    body |= {key: value for key, value in new_pool(settings, size).items() if key in named}
+    edited = {path: value for path, value in settings.items() if value != old.settings.get(path)}
+    return body if settings["spot"] else dict(merged(body, _pace(edited)))
+
+
+def _pace(settings: Settings) -> Raw:
+    """Return the surge and the unavailability, of which a spot pool takes neither."""
+    given = {} if settings.get("spot") else settings
+    return nested(truthy({key: given.get(path) for path, key in PACE_KEYS.items()}))
 
 
 def changed_pool(pool: LivePool, changes: Settings) -> Raw:
@@ -180,27 +250,27 @@ def changed_pool(pool: LivePool, changes: Settings) -> Raw:
         body["nodeTaints"] = taints + _taints(pool.raw, reserved=True)
     if "cloudLabels" in changes:
         body["tags"] = _tags(changes["cloudLabels"])
-    return body
+    return dict(merged(body, _pace(changes)))
 
 
 def _with_settings(body: Raw, settings: Settings) -> Raw:
-    given = {key: canonical(p, settings[p]) for p, key in _CLUSTER_KEYS.items() if p in settings}
+    given = {key: canonical(p, settings[p]) for p, key in CLUSTER_KEYS.items() if p in settings}
     if settings.get("workloadIdentity"):
         # Once on, it cannot be turned off.
         given["properties.oidcIssuerProfile.enabled"] = True
     if "aks.tier" in settings:
         given["sku.name"] = at(body, "sku.name") or "Base"
+        # AKS takes the Premium tier and long-term support only together.
+        is_premium = settings["aks.tier"] == "Premium"
+        given["properties.supportPlan"] = (
+            "AKSLongTermSupport" if is_premium else "KubernetesOfficial"
+        )
+    if SECRETS_KEY in settings:
+        given[_KMS_IS_ON] = True
     tags = (
         {"tags": _tags(settings["cloudLabels"] | id_tag(body))} if "cloudLabels" in settings else {}
     )
-    return _laid_over(body, nested(given)) | tags
-
-
-def _laid_over(under: Raw, over: Raw) -> Raw:
-    return under | {
-        key: _laid_over(under.get(key) or {}, value) if isinstance(value, dict) else value
-        for key, value in over.items()
-    }
+    return dict(merged(body, nested(given))) | tags
 
 
 def _scaling(least: int, most: int, size: int) -> Raw:

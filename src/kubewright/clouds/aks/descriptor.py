@@ -28,6 +28,16 @@ DESCRIPTOR = CloudDescriptor(
     features=frozenset(
         {
             Feature.MANAGED,
+            Feature.PRIVATE_NODES,
+            Feature.NETWORK_POLICY,
+            Feature.CONTROL_PLANE_LOGS,
+            Feature.SECRETS_KMS_KEY,
+            Feature.IMAGE_TYPES,
+            Feature.MAINTENANCE_WINDOW,
+            Feature.ROOT_VOLUME_TYPE,
+            Feature.MAX_PODS,
+            Feature.ROLLING_UPDATE,
+            Feature.MAX_SURGE,
             Feature.API_ALLOWLIST,
             Feature.MACHINE_TYPES,
             Feature.PRIVATE_ENDPOINT,

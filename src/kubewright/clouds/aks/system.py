@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kubewright.clouds.aks import convert
 from kubewright.clouds.managed.model import LivePool, Settings
 from kubewright.clouds.managed.settings import of_group
+from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.labels import parse_taint
 from kubewright.store.status import CloudStatus
@@ -30,7 +31,10 @@ def system_group(manifest: Manifest, present: str = "") -> str:
     """Return `present` if it can stay the system group, else a dedicated one, else one with no
     taints.
     """
-    groups = {name: of_group(group, convert.POOL) for name, group in manifest.groups.items()}
+    groups = {
+        name: of_group(name, group, convert.POOL, ManagedStatus())
+        for name, group in manifest.groups.items()
+    }
     able = {name: each["taints"] for name, each in groups.items() if can_be_system(each)}
 
     def rank(name: str) -> tuple[object, ...]:

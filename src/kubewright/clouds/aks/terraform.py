@@ -2,22 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubewright.clouds.aks import convert, system
+from kubewright.clouds.aks import convert, extensions, system
 from kubewright.clouds.aks.system import AksStatus
 from kubewright.clouds.managed.cloud import ManagedCloud
-from kubewright.clouds.managed.model import LivePool, Pool
+from kubewright.clouds.managed.model import (
+    LOGS,
+    MAX_SURGE,
+    MAX_UNAVAILABLE,
+    SECRETS_KEY,
+    WINDOW,
+    LiveCluster,
+    LivePool,
+    Pool,
+    Settings,
+)
 from kubewright.clouds.managed.settings import at, nested
 from kubewright.clouds.managed.steps import least_version
-from kubewright.clouds.managed.terraform import arguments, cluster_lifecycle, pool_lifecycle
+from kubewright.clouds.managed.terraform import (
+    arguments,
+    cluster_lifecycle,
+    ignoring,
+    pool_lifecycle,
+    with_arguments,
+    with_overrides,
+)
 from kubewright.codegen.module import Address, Block, Module
 from kubewright.errors import KubewrightError
 from kubewright.graph.values import Map
+from kubewright.spec.model.operations import is_none
 
 PROVIDER = ("hashicorp/azurerm", "~> 4.74.0")
 _CLUSTER = "azurerm_kubernetes_cluster"
+_WORKSPACE, _DIAGNOSTICS = "azurerm_log_analytics_workspace", "azurerm_monitor_diagnostic_setting"
 _PRIORITY = f"{convert.RESERVED}scalesetpriority"
 _CLUSTER_KEYS = {
     "location": "location",
@@ -35,6 +54,9 @@ _CLUSTER_KEYS = {
     ),
     "network_profile.network_plugin": "properties.networkProfile.networkPlugin",
     "network_profile.network_plugin_mode": "properties.networkProfile.networkPluginMode",
+    "network_profile.network_policy": "properties.networkProfile.networkPolicy",
+    "network_profile.network_data_plane": "properties.networkProfile.networkDataplane",
+    "network_profile.outbound_type": "properties.networkProfile.outboundType",
     "network_profile.pod_cidr": "properties.networkProfile.podCidr",
     "network_profile.service_cidr": "properties.networkProfile.serviceCidr",
     "network_profile.dns_service_ip": "properties.networkProfile.dnsServiceIP",
@@ -43,6 +65,9 @@ _POOL_KEYS = {
     "vm_size": "vmSize",
     "zones": "availabilityZones",
     "os_disk_size_gb": "osDiskSizeGB",
+    "os_sku": "osSKU",
+    "max_pods": "maxPods",
+    "node_public_ip_enabled": "enableNodePublicIP",
     "priority": "scaleSetPriority",
     "eviction_policy": "scaleSetEvictionPolicy",
     "auto_scaling_enabled": "enableAutoScaling",
@@ -87,6 +112,7 @@ def module(cloud: ManagedCloud) -> Module:
         for pool in cloud.desired_pools
         if pool is not default
     ]
+    blocks += _logs(cloud, cluster)
     outputs = {"cluster_name": name, "cluster_id": Address(_CLUSTER, name, "id")}
     outputs["region"] = cluster["location"]
     if cloud.desired["workloadIdentity"]:
@@ -96,17 +122,66 @@ def module(cloud: ManagedCloud) -> Module:
     return Module({"azurerm": PROVIDER}, blocks, outputs, {"azurerm": provider})
 
 
-def import_ids(cloud: ManagedCloud, pools: Mapping[str, LivePool]) -> dict[Address, str]:
+def import_ids(
+    cloud: ManagedCloud, live: LiveCluster, pools: Mapping[str, LivePool]
+) -> dict[Address, str]:
     name, own = cloud.manifest.name, cloud.manifest.cluster.aks
     cluster = (
         f"/subscriptions/{own.subscription_id}/resourceGroups/{own.resource_group}"
-        f"/providers/Microsoft.ContainerService/managedClusters/{name}"
+        f"/providers/Microsoft.ContainerService/managedClusters/{cloud.name}"
     )
-    return {Address(_CLUSTER, name): cluster} | {
+    found = {Address(_CLUSTER, name): cluster}
+    if live.settings.get(LOGS):
+        found[Address(_DIAGNOSTICS, name)] = f"{cluster}|{extensions.DIAGNOSTICS}"
+        kind = "Microsoft.OperationalInsights/workspaces"
+        group, own_name = cluster.partition("/providers/")[0], extensions.workspace_name(cloud.name)
+        if live.settings[convert.WORKSPACE].lower().endswith(f"/{own_name}".lower()):
+            found[Address(_WORKSPACE, name)] = f"{group}/providers/{kind}/{own_name}"
+    return found | {
         Address(f"{_CLUSTER}_node_pool", group): f"{cluster}/agentPools/{pool.name}"
         for group, pool in pools.items()
         if group != AksStatus.of(cloud.status).system_group
     }
+
+
+def _logs(cloud: ManagedCloud, cluster: Mapping[str, Any]) -> Iterator[Block]:
+    name, logs = cloud.manifest.name, cloud.desired.get(LOGS)
+    workspace = cloud.desired.get(convert.WORKSPACE)
+    # It stays once the logs are off, since it holds the earlier ones.
+    if logs is not None and not workspace:
+        body = {key: cluster[key] for key in ("location", "resource_group_name")}
+        body |= {"name": extensions.workspace_name(cloud.name), "sku": "PerGB2018"}
+        yield Block(_WORKSPACE, name, body | {"lifecycle": ignoring(["retention_in_days"])})
+    if logs:
+        categories = sorted({extensions.LOG_CATEGORIES[each] for each in logs})
+        body = {
+            "name": extensions.DIAGNOSTICS,
+            "target_resource_id": Address(_CLUSTER, name, "id"),
+            "log_analytics_workspace_id": workspace or Address(_WORKSPACE, name, "id"),
+            "enabled_log": [{"category": each} for each in categories],
+        }
+        yield Block(_DIAGNOSTICS, name, body)
+
+
+def _further_arguments(desired: Settings) -> dict[str, Any]:
+    found = {
+        "support_plan": "AKSLongTermSupport" if desired.get("aks.tier") == "Premium" else None,
+        "key_management_service.key_vault_key_id": desired.get(SECRETS_KEY),
+    }
+    if window := desired.get(WINDOW):
+        body = {
+            "frequency": "Weekly" if window.get("days") else "Daily",
+            "interval": 1,
+            "duration": window.get("hours", 4),
+            "start_time": window["start"],
+            "utc_offset": "+00:00",
+        } | ({"day_of_week": window["days"][0]} if window.get("days") else {})
+        dates = [{k: f"{v}T00:00:00Z" for k, v in e.items()} for e in window.get("exclusions", ())]
+        body |= {"not_allowed": dates} if dates else {}
+        found |= dict.fromkeys(
+            ("maintenance_window_auto_upgrade", "maintenance_window_node_os"), body
+        )
+    return found
 
 
 def _default(cloud: ManagedCloud) -> Pool:
@@ -127,17 +202,18 @@ def _default(cloud: ManagedCloud) -> Pool:
 
 
 def _cluster(cloud: ManagedCloud, default: Pool) -> dict[str, Any]:
-    name, spec = cloud.manifest.name, cloud.manifest.cluster
+    spec = cloud.manifest.cluster
     group, region = str(spec.aks.resource_group), convert.location(spec.region)
     body = _renamed(
-        convert.new_cluster(name, group, region, cloud.desired, cloud.cluster_id), _CLUSTER_KEYS
+        convert.new_cluster(cloud.name, group, region, cloud.desired, cloud.cluster_id),
+        _CLUSTER_KEYS,
     )
     if body.get("automatic_upgrade_channel") == "none":
         # The provider has no word for it.
         del body["automatic_upgrade_channel"]
     if least := least_version(cloud):
         body["kubernetes_version"] = least
-    pool = _pool(cloud, default)
+    pool, ignored_in_pool = _pool(cloud, default)
     if pool.pop("node_taints", None):
         pool["only_critical_addons_enabled"] = True
     # Another name would replace the cluster, so a stand-by pool carries it through a replacement.
@@ -146,28 +222,42 @@ def _cluster(cloud: ManagedCloud, default: Pool) -> dict[str, Any]:
     body["default_node_pool"] = {"name": present, **pool}
     body["default_node_pool"]["temporary_name_for_rotation"] = stand_by
     ignored = [*_CLUSTER_IGNORED, *(v for k, v in _UNLESS_SET.items() if k not in cloud.desired)]
-    ignored += [f"default_node_pool[0].{each}" for each in _left_to_azure(pool)]
+    body, ignored = with_arguments(body, ignored, _further_arguments(cloud.desired))
+    body, ignored = with_overrides(body, ignored, cloud.cluster_overrides, cloud.desired)
+    if ids := body["identity"].get("identity_ids"):
+        body["identity"]["identity_ids"] = sorted(ids)
+    ignored += [f"default_node_pool[0].{each}" for each in ignored_in_pool]
     lifecycle = cluster_lifecycle(cloud, ignored)
-    return {"name": name, "resource_group_name": group, **body, "lifecycle": lifecycle}
+    return {"name": cloud.name, "resource_group_name": group, **body, "lifecycle": lifecycle}
 
 
 def _further_pool(cloud: ManagedCloud, pool: Pool) -> dict[str, Any]:
-    body = _pool(cloud, pool)
+    body, ignored = _pool(cloud, pool)
     if pool.settings["spot"]:
         # AKS adds both, and the provider would keep trying to take them away.
         body["node_labels"][_PRIORITY] = "spot"
         body["node_taints"] = [*body.get("node_taints", ()), f"{_PRIORITY}=spot:NoSchedule"]
     # Another size or zone comes with another name, so this hides no edit of them.
-    lifecycle = pool_lifecycle([*_left_to_azure(body), "vm_size", "zones", "mode"])
+    lifecycle = pool_lifecycle([*ignored, "vm_size", "zones", "mode"])
     return {"name": cloud.lasting_name(pool), **body, "lifecycle": lifecycle}
 
 
-def _pool(cloud: ManagedCloud, pool: Pool) -> dict[str, Any]:
+def _pool(cloud: ManagedCloud, pool: Pool) -> tuple[dict[str, Any], list[str]]:
+    """Return a pool's arguments, and those whose changes are left to Azure."""
     body = _renamed(convert.new_pool(pool.settings, pool.size), _POOL_KEYS)
     if subnet := cloud.desired["aks.subnetID"]:
         body["vnet_subnet_id"] = _spelled(subnet)
     # Even if there are none: left out, they would stay as they were.
-    return body | {"node_labels": Map(pool.settings["nodeLabels"])}
+    body["node_labels"] = Map(pool.settings["nodeLabels"])
+    surge, unavailable = (pool.settings.get(path) for path in (MAX_SURGE, MAX_UNAVAILABLE))
+    # The provider takes just one of the two.
+    pace = {"max_surge": surge} if is_none(unavailable or "0") else {"max_unavailable": unavailable}
+    if "overrides.upgradeSettings" in pool.settings and not any(pace.values()):
+        pace = {"max_surge": "10%"}
+    more = {f"upgrade_settings.{key}": value for key, value in pace.items()}
+    more["os_disk_type"] = pool.settings.get("rootVolumeType")
+    body, ignored = with_arguments(body, _left_to_azure(body), more)
+    return with_overrides(body, ignored, cloud.pool_overrides, pool.settings)
 
 
 def _left_to_azure(pool: Mapping[str, Any]) -> list[str]:

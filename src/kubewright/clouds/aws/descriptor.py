@@ -29,6 +29,18 @@ DESCRIPTOR = CloudDescriptor(
     features=frozenset(
         {
             Feature.SELF_MANAGED,
+            Feature.NETWORK_CIDR,
+            Feature.IAM,
+            Feature.AWS_IAM,
+            Feature.LAUNCH_TEMPLATES,
+            Feature.EBS,
+            Feature.AUTOSCALING_GROUPS,
+            Feature.ROOT_VOLUME_TYPE,
+            Feature.ROOT_VOLUME_KEY,
+            Feature.MAX_PODS,
+            Feature.ROLLING_UPDATE,
+            Feature.MAX_SURGE,
+            Feature.REGISTRY_ACCESS,
             Feature.SYSTEMD_HOSTS,
             Feature.UNATTENDED_LAUNCH,
             Feature.CHART_ADD_ONS,

@@ -140,7 +140,8 @@ class Resolver:
     def architectures(self) -> None:
         """Look up only the architectures, for node groups whose AMI EKS chooses."""
         for name, group in self._manifest.groups.items():
-            self._architecture(group.machine_types[0], name, group)
+            for each in group.machine_types:
+                self._architecture(each, name, group)
 
     def network(self) -> None:
         spec, known = self._spec, self._known

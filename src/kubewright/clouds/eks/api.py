@@ -16,14 +16,12 @@ from kubewright.errors import KubewrightError
 from kubewright.pki.kubeconfig import Credential
 
 GONE = ("ResourceNotFoundException",)
+NEW_ROLE = ("does not exist", "could not be assumed", "Error in role params", "Managed Policies")
+"""What EKS says of a role that IAM has yet to tell it about."""
 _PASSING = ("CREATING", "UPDATING", "DELETING", "PENDING")
 # EKS takes a token for 15 minutes, whatever expiry its address names.
 _TOKEN_LIFE = timedelta(minutes=14)
 _AGAIN = "Correct the cause, and run the command again."
-
-
-def done() -> None:
-    """Poll a write that takes effect at once, and so has nothing to wait for."""
 
 
 def status(raw: Raw) -> Status:
@@ -75,6 +73,9 @@ class Api:
 
     def group(self, name: str) -> Raw | None:
         return self.within("describe_nodegroup", nodegroupName=name, ignore=GONE).get("nodegroup")
+
+    def groups(self) -> list[Raw]:
+        return [raw for raw in map(self.group, self.group_names()) if raw]
 
     def group_names(self) -> list[str]:
         return self.listed("list_nodegroups", "nodegroups")

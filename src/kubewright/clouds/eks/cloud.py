@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,42 +11,54 @@ from typing import Any
 from kubewright.clock import Clock
 from kubewright.clouds.aws.api import Aws, Raw
 from kubewright.clouds.aws.api_models import connect
-from kubewright.clouds.aws.drivers.base import AwsDriver
+from kubewright.clouds.aws.drivers.base import AwsDriver, ResourceCache
 from kubewright.clouds.aws.lookups import Resolver
 from kubewright.clouds.aws.model.context import ModelContext, region
 from kubewright.clouds.aws.preflight import check_account
 from kubewright.clouds.cloud import Teardown
 from kubewright.clouds.eks import (
+    autoscaler,
     checks,
     convert,
+    defaults,
+    images,
+    importing,
     infrastructure,
+    node_groups,
+    overrides,
     parts,
     shrinking,
-    successor,
+    templates,
     terraform,
 )
-from kubewright.clouds.eks.api import GONE, Api, done, status
+from kubewright.clouds.eks.add_ons import AddOns
+from kubewright.clouds.eks.api import GONE, NEW_ROLE, Api, status
 from kubewright.clouds.eks.convert import ACCESS, ADD_ONS, NODE_ROLE
-from kubewright.clouds.eks.infrastructure import CLUSTER, NODES, PUBLIC_ADDRESSES, role_arn
+from kubewright.clouds.eks.images import release_order
+from kubewright.clouds.eks.infrastructure import CLUSTER, NODES, role_arn
 from kubewright.clouds.eks.status import EksStatus
 from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.faults import Fault
 from kubewright.clouds.managed.model import (
+    MAX_UNAVAILABLE,
     Connection,
     LiveCluster,
     LivePool,
     Operation,
     Pool,
     Settings,
+    done,
+    in_turn,
 )
 from kubewright.clouds.managed.names import Naming, Rule
-from kubewright.clouds.managed.settings import at, desired, of_group
+from kubewright.clouds.managed.settings import at, truthy
 from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.clouds.managed.steps import PROTECTION
 from kubewright.codegen.module import Address, Module
 from kubewright.errors import InvalidInput, KubewrightError, Problem, TemporaryError
 from kubewright.graph.plan import Change
 from kubewright.graph.resources import Graph
+from kubewright.kube.client import Object
 from kubewright.pki.kubeconfig import Credential
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.versions import minor
@@ -55,17 +66,17 @@ from kubewright.store.status import ClusterStatus
 
 _NAME = r"[0-9A-Za-z][-_0-9A-Za-z]*"
 _WORDS = "letters, digits, dashes and underscores"
-# What EKS says of a role that IAM has yet to tell it about.
-_NEW_ROLE = ("does not exist", "could not be assumed", "Error in role params", "Managed Policies")
 # What a region that has no capabilities, such as GovCloud's, says of the call that lists them.
 _NO_SUCH_CALL = "Unable to determine service/operation name"
 
 
 class EksCloud(ManagedCloud):
     naming = Naming(Rule(_NAME, 100, _WORDS), Rule(_NAME, 63, _WORDS))
-    cluster_settings, pool_settings = convert.CLUSTER, convert.POOL
+    cluster_fields, pool_fields = convert.CLUSTER, convert.POOL
+    cluster_overrides, pool_overrides = overrides.CLUSTER, overrides.POOL
     pool_label, pools_go_first = "eks.amazonaws.com/nodegroup", True
     failed_pools_have_nodes = True
+    usual_pool_values = {MAX_UNAVAILABLE: "1"}
 
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
@@ -81,21 +92,28 @@ class EksCloud(ManagedCloud):
         found.architectures()
         found.network()
         found.tag_keys()
-        context, before = (
-            ModelContext(manifest, "", found.result(), store_url),
-            EksStatus.of(status),
-        )
-        add_ons = {each.name for each in spec.eks.add_ons}
+        before = EksStatus.of(status)
+        if status.endpoint is None:
+            before = replace(before, barred_zones=infrastructure.barred_zones(aws))
+        context = ModelContext(manifest, "", before.merged_into(found.result()), store_url)
+        add_ons = set(defaults.add_ons(context))
+        accounts = {each.key for each in defaults.account_roles(context)}
+        roles = {
+            role_arn(context, NODES),
+            *(g.iam.role_arn or "" for g in manifest.groups.values()),
+        }
         principals = {each.principal_arn for each in spec.eks.access_entries}
         exists = status.endpoint or status.terraform
         return EksStatus(
+            barred_zones=before.barred_zones,
+            service_accounts=tuple(sorted(accounts.union(before.service_accounts))),
             control_plane_subnets=tuple(infrastructure.control_plane_subnets(context)),
             initial_add_ons=tuple(
                 sorted(add_ons.intersection(before.initial_add_ons) if exists else add_ons)
             ),
             add_ons=tuple(sorted(add_ons.union(before.add_ons))),
             access_principals=tuple(sorted(principals.union(before.access_principals))),
-            node_roles=tuple(sorted({*before.node_roles, role_arn(context, NODES)})),
+            node_roles=tuple(sorted(roles.union(before.node_roles) - {""})),
             had_workload_identity=before.had_workload_identity or spec.workload_identity,
             had_deletion_protection=before.had_deletion_protection or spec.deletion_protection,
         ).merged_into(context.status)
@@ -106,32 +124,38 @@ class EksCloud(ManagedCloud):
         unset = {PROTECTION: False} if EksStatus.of(self.status).had_deletion_protection else {}
         return (
             unset
-            | desired(self.manifest.cluster, self.cluster_settings)
+            | super().desired
             | {
                 "eks.clusterRoleARN": role_arn(self._context, CLUSTER),
                 ADD_ONS: self._add_ons.desired,
                 ACCESS: self._entries.desired,
+                convert.ACCOUNTS: self._accounts.desired,
             }
         )
 
-    @cached_property
-    def desired_pools(self) -> list[Pool]:
-        spec, pools = self.manifest.cluster, []
-        for name, group in self.manifest.groups.items():
-            inherited = {
-                "subnets": sorted(each.name for each in spec.subnets_of(group)),
-                "cloudLabels": spec.cloud_labels | group.cloud_labels,
-                NODE_ROLE: role_arn(self._context, NODES),
-            }
-            pools.append(Pool(name, name, of_group(group, convert.POOL) | inherited, group.minimum))
-        return pools
+    def group_settings(self, name: str) -> Settings:
+        spec, group = self.manifest.cluster, self.manifest.groups[name]
+        found = super().group_settings(name) | {
+            "subnets": sorted(each.name for each in infrastructure.node_subnets(spec, group)),
+            "cloudLabels": spec.cloud_labels | group.cloud_labels,
+            NODE_ROLE: group.iam.role_arn or role_arn(self._context, NODES),
+        }
+        if mixed := group.mixed_instances_policy:
+            found["spot"] = group.spot or mixed.on_demand_above_base == 0
+        if group.lists_types:
+            types = group.machine_types
+            found |= {"machineType": types[0], convert.TYPES: types if len(types) > 1 else []}
+        if found.get("rootVolumeEncryptionKey"):
+            found["rootVolumeEncryption"] = True
+        return found
 
     def canonical(self, path: str, value: Any) -> Any:
         if path == "subnets":
             # An existing subnet is the same under any name.
             ids = {each.name: each.id for each in self.manifest.cluster.subnets}
             value = [ids.get(name) or name for name in value]
-        return super().canonical(path, value)
+        # User data is run in order.
+        return value if path == "additionalUserData" else super().canonical(path, value)
 
     def prepare(self) -> None:
         check_account(self._aws, self._context)
@@ -160,52 +184,57 @@ class EksCloud(ManagedCloud):
         if raw["status"] in ("ACTIVE", "UPDATING"):
             found[ADD_ONS], busy = self._add_ons.read()
             found |= {ACCESS: self._entries.read(raw), "workloadIdentity": self._identity.read(raw)}
+            found[convert.ACCOUNTS] = self._accounts.read()
             state = replace(state, busy=state.busy or busy)
-        return LiveCluster(convert.cluster_id(raw), raw["version"], found, state, raw)
+        return LiveCluster(convert.cluster_id(raw), raw["version"], found, state, raw, raw)
 
     def carries_our_id(self, live: LiveCluster, status: ManagedStatus) -> bool:
         return self._is_tagged(live.raw)
 
     def pools(self, live: LiveCluster) -> list[LivePool]:
-        groups = [raw for raw in map(self._api.group, self._api.group_names()) if raw]
-        is_stored = not self.is_being_imported
+        groups, is_stored = self._api.groups(), not self.is_being_imported
         names = (
             infrastructure.subnet_names(self._aws, self._context) if groups and is_stored else {}
         )
-        found = []
-        for raw in groups:
-            settings, size = convert.pool_settings(raw, names), raw["scalingConfig"]["desiredSize"]
-            if is_stored:
-                # An imported pool may have a role of its own, which it keeps.
-                named = raw["nodeRole"] in EksStatus.of(self.status).node_roles
-                settings[NODE_ROLE] = raw["nodeRole"] if named else role_arn(self._context, NODES)
-            else:
-                settings["cloudLabels"] = _importable(raw, live.raw, groups)
-            name, version = raw["nodegroupName"], raw.get("version", live.version)
-            creation_failed = raw["status"] == "CREATE_FAILED"
-            found.append(
-                LivePool(name, version, size, settings, status(raw), creation_failed, raw=raw)
-            )
+        found = [node_groups.live_pool(self._aws, raw, live, names) for raw in groups]
+        known = EksStatus.of(self.status).node_roles
+        for pool in found:
+            role, wanted = pool.raw["nodeRole"], self.desired_of(pool)
+            if not is_stored:
+                pool.settings["cloudLabels"] = importing.importable_tags(pool.raw, live.raw, groups)
+                pool.settings[NODE_ROLE] = None if role == importing.usual_role(groups) else role
+            elif role not in known and wanted.get(NODE_ROLE) == role_arn(self._context, NODES):
+                # It was imported with a role of its own, which it keeps unless its group names one.
+                pool.settings[NODE_ROLE] = wanted[NODE_ROLE]
         return found
 
     def adopted(self, live: LiveCluster) -> Settings:
-        groups, network = [each.raw for each in self.pools(live)], live.raw["resourcesVpcConfig"]
-        ids = sorted({*network["subnetIds"], *(one for raw in groups for one in raw["subnets"])})
-        subnets = [
-            {
-                "name": raw["SubnetId"],
-                "id": raw["SubnetId"],
-                "zone": raw["AvailabilityZone"],
-                "type": "Public" if raw.get(PUBLIC_ADDRESSES) else "Private",
-            }
-            for raw in self._aws.pages("ec2", "describe_subnets", "Subnets", SubnetIds=ids)
-        ]
-        found = {"networkID": network["vpcId"], "subnets": sorted(subnets, key=lambda s: s["id"])}
-        for role, _ in Counter(raw["nodeRole"] for raw in groups).most_common(1):
-            found[NODE_ROLE] = role
-        if live.settings["cloudLabels"]:
-            found["cloudLabels"] = _importable(live.raw, live.raw, groups)
-        return found | ({"workloadIdentity": True} if self._identity.described(live.raw) else {})
+        has_provider = bool(self._identity.described(live.raw))
+        return (
+            importing.infrastructure_fields(self._aws, live, self._api.groups())
+            | importing.add_on_fields(self._add_ons.for_import(), has_oidc_provider=has_provider)
+            | truthy({ACCESS: self._entries.for_import(live.raw)})
+        )
+
+    def adopted_pool(self, pool: LivePool) -> Settings:
+        """Return the pool's fields, without those that only repeat what EKS chooses."""
+        found = super().adopted_pool(pool) | {"imageVersion": None}
+        found["iam.roleARN"] = found.pop(NODE_ROLE, None)
+        is_usual = found.get("imageType") in images.STANDARD.values()
+        return found | ({"imageType": None} if is_usual else {})
+
+    def add_on_objects(self, kubernetes: str) -> list[Object]:
+        return autoscaler.objects(self._context, kubernetes)
+
+    def newer_add_ons(self, live: LiveCluster, kubernetes: str) -> dict[str, tuple[str, str]]:
+        return self._add_ons.newer(kubernetes)
+
+    def upgrade_add_on(self, name: str, version: str) -> Operation:
+        return self._add_ons.upgrade(name, version)
+
+    def upgrade_warnings(self, live: LiveCluster) -> Iterator[str]:
+        if left := sorted({*defaults.BUILT_IN, *self._add_ons.names()} - {*self._add_ons.desired}):
+            yield f"The upgrade leaves {', '.join(left)} as they are. Name them in eks.addOns."
 
     def versions(self, live: LiveCluster | None) -> Collection[str]:
         listed = self._aws.pages("eks", "describe_cluster_versions", "clusterVersions")
@@ -217,7 +246,8 @@ class EksCloud(ManagedCloud):
     ) -> tuple[str, Operation]:
         subnets = self._subnet_ids(EksStatus.of(self.status).control_plane_subnets)
         body = convert.cluster_body(desired, version, subnets, parts.own_tags(self._context))
-        retry_on = () if self.manifest.cluster.eks.cluster_role_arn else _NEW_ROLE
+        body = self.cluster_overrides.laid_over(body, desired)
+        retry_on = () if self.manifest.cluster.eks.cluster_role_arn else NEW_ROLE
         made = self._api.start("create_cluster", retry_on=retry_on, **body)["cluster"]
         return convert.cluster_id(made), self._api.until_made(self._api.cluster, "the cluster")
 
@@ -225,7 +255,20 @@ class EksCloud(ManagedCloud):
         """Start one of the changes, since EKS takes one kind at a time."""
         _check_alive(live)
         update = partial(self._api.update, "update_cluster_config", "the cluster")
+        if given := self.cluster_overrides.within(changes):
+            # First, since access entries may need another authentication mode.
+            keys = overrides.AUTO_MODE if min(given) in overrides.AUTO_MODE else [min(given)]
+            return update(**{key: given[key] for key in keys if key in given})
         match next(path for path in convert.CLUSTER if path in changes):
+            case "eks.additionalSecurityGroups" as path:
+                subnets = live.raw["resourcesVpcConfig"]["subnetIds"]
+                network = {"subnetIds": subnets, "securityGroupIds": changes[path]}
+                return update(resourcesVpcConfig=network)
+            case "controlPlaneLogs" as path:
+                return update(logging=convert.logging(changes[path], live.settings[path]))
+            case "secretsEncryptionKey" as path:
+                config = {"encryptionConfig": convert.encryption(changes[path])}
+                return self._api.update("associate_encryption_config", "the cluster", **config)
             case "deletionProtection" as path:
                 return update(deletionProtection=changes[path])
             case "cloudLabels":
@@ -238,8 +281,12 @@ class EksCloud(ManagedCloud):
             case "workloadIdentity":
                 return self._identity.change(live.raw)
             case path:
-                part = self._add_ons if path == ADD_ONS else self._entries
-                return part.change(live.settings[path])
+                changers: dict[str, Callable[[Any], Operation]] = {
+                    ADD_ONS: self._add_ons.change,
+                    ACCESS: self._entries.change,
+                    convert.ACCOUNTS: self._accounts.change,
+                }
+                return changers[path](live.settings[path])
 
     def upgrade(self, live: LiveCluster, version: str) -> Operation:
         _check_alive(live)
@@ -251,7 +298,7 @@ class EksCloud(ManagedCloud):
         Protection that the stored spec has lifted does not count.
         """
         if live.settings[PROTECTION] and not self.manifest.cluster.deletion_protection:
-            command = f"aws eks update-cluster-config --name {self.manifest.name}"
+            command = f"aws eks update-cluster-config --name {self.name}"
             fix = f"Turn it off with `{command} --no-deletion-protection`."
             yield "it has deletion protection, which its spec did not set", fix
         if profiles := self._api.listed("list_fargate_profiles", "fargateProfileNames"):
@@ -265,26 +312,23 @@ class EksCloud(ManagedCloud):
     def confirm_deletion(self) -> None:
         """Ask for it. With a node group left, EKS answers "in use" unless it has another reason."""
         ignore = (*GONE, "ResourceInUseException")
-        self._api.call("delete_cluster", name=self.manifest.name, ignore=ignore)
+        self._api.call("delete_cluster", name=self.name, ignore=ignore)
 
     def delete(self, live: LiveCluster) -> Operation:
-        self._api.call("delete_cluster", name=self.manifest.name, ignore=GONE)
+        self._api.call("delete_cluster", name=self.name, ignore=GONE)
         return self._api.until_gone(self._api.cluster, "the cluster")
 
     def create_pool(self, live: LiveCluster, pool: Pool) -> Operation:
         _check_alive(live)
         subnets = self._subnet_ids(pool.settings["subnets"])
-        architecture = infrastructure.architecture(self._context, pool.group)
-        body = convert.pool_body(pool.settings, pool.size, architecture, subnets)
-        if pool.replaces:
-            body = successor.body(self._aws, pool.replaces, pool.settings, body)
+        body = self._request(pool).body(self._aws, self._context, live.raw, subnets)
         self._api.start("create_nodegroup", nodegroupName=pool.name, **body)
         return self._api.until_made(partial(self._api.group, pool.name), f"the pool {pool.name}")
 
     def change_pool(self, live: LiveCluster, pool: LivePool, changes: Settings) -> Operation:
         if "cloudLabels" in changes:
             return self._retag(pool.raw["nodegroupArn"], pool.settings, changes)
-        body = convert.pool_update(pool.settings, changes) | {"nodegroupName": pool.name}
+        body = node_groups.update(pool, changes) | {"nodegroupName": pool.name}
         return self._api.update("update_nodegroup_config", f"the pool {pool.name}", **body)
 
     def shrink_pool(
@@ -294,16 +338,36 @@ class EksCloud(ManagedCloud):
         return shrinking.shrink(self._aws, pool, changes, drained, change)
 
     def replacement_faults(self, pool: Pool) -> Iterator[Fault]:
-        assert pool.replaces
-        return successor.faults(self._aws, pool.replaces, pool.settings)
+        return self._request(pool).faults()
 
     def upgrade_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
         body = {"nodegroupName": pool.name, "version": live.version}
         return self._api.update("update_nodegroup_version", f"the pool {pool.name}", **body)
 
+    def newer_image(self, live: LiveCluster, pool: LivePool) -> tuple[str, str] | None:
+        old, new = pool.raw.get("releaseVersion", ""), self._newest_release(pool)
+        return (old, new) if new and release_order(new) > release_order(old) else None
+
+    def upgrade_image(self, live: LiveCluster, pool: LivePool) -> Operation:
+        body = {"nodegroupName": pool.name, "releaseVersion": self._newest_release(pool)}
+        return self._api.update("update_nodegroup_version", f"the pool {pool.name}", **body)
+
     def delete_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
-        self._api.within("delete_nodegroup", nodegroupName=pool.name, ignore=GONE)
-        return self._api.until_gone(partial(self._api.group, pool.name), f"the pool {pool.name}")
+        def delete_group() -> Operation:
+            self._api.within("delete_nodegroup", nodegroupName=pool.name, ignore=GONE)
+            return self._api.until_gone(
+                partial(self._api.group, pool.name), f"the pool {pool.name}"
+            )
+
+        def delete_template() -> Operation:
+            cache = ResourceCache(self._aws, self._context, (), [templates.UnusedTemplate])
+            for driver in cache.drivers.values():
+                for raw in driver.found.values():
+                    if raw[driver.key] == at(pool.raw, "launchTemplate.id"):
+                        driver.remove(raw)
+            return done
+
+        return in_turn(delete_group, delete_template)
 
     def connection(self, live: LiveCluster) -> Connection:
         _check_alive(live)
@@ -320,7 +384,15 @@ class EksCloud(ManagedCloud):
     def find_import_ids(
         self, live: LiveCluster, pools: Mapping[str, LivePool]
     ) -> dict[Address, str]:
-        return terraform.import_ids(infrastructure.cache(self._aws, self._context), live, pools)
+        cache = infrastructure.cache(self._aws, self._context)
+        return terraform.import_ids(cache, live, pools, self._accounts.described())
+
+    def _request(self, pool: Pool) -> node_groups.Request:
+        architecture = infrastructure.architecture(self._context, pool.group)
+        return node_groups.Request(pool, self.group_settings(pool.group), architecture)
+
+    def _newest_release(self, pool: LivePool) -> str | None:
+        return images.newest_release(self._aws, pool.raw.get("amiType", ""), pool.version)
 
     def _is_tagged(self, raw: Raw) -> bool:
         tags: dict[str, str] = raw.get("tags", {})
@@ -336,15 +408,19 @@ class EksCloud(ManagedCloud):
 
     @cached_property
     def _api(self) -> Api:
-        return Api(self._aws, self.manifest.name, self.lag_seconds)
+        return Api(self._aws, self.name, self.lag_seconds)
 
     @cached_property
     def _context(self) -> ModelContext:
         return ModelContext(self.manifest, self.cluster_id, self.status, self.store_url)
 
     @property
-    def _add_ons(self) -> parts.AddOns:
-        return parts.AddOns(self._api, self._context)
+    def _add_ons(self) -> AddOns:
+        return AddOns(self._api, self._context)
+
+    @property
+    def _accounts(self) -> parts.PodIdentity:
+        return parts.PodIdentity(self._api, self._context)
 
     @property
     def _entries(self) -> parts.AccessEntries:
@@ -373,14 +449,3 @@ def _check_alive(live: LiveCluster) -> None:
             f"On EKS, the cluster has failed: {live.status.failure}",
             fix=f"Run `kubewright delete cluster {live.raw['name']} --yes`, and create it anew.",
         )
-
-
-def _importable(raw: Raw, cluster: Raw, groups: Sequence[Raw]) -> dict[str, str]:
-    """Return the tags to import.
-
-    Pools inherit the cluster's, so one that some pool lacks is left out.
-    """
-    uneven = {
-        key for key in convert.labels(cluster) if any(key not in convert.labels(g) for g in groups)
-    }
-    return {key: value for key, value in convert.labels(raw).items() if key not in uneven}

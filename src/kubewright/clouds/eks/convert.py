@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import get_args
 
 from kubewright.clouds.aws.api import Raw
-from kubewright.clouds.managed.model import Setting, Settings
+from kubewright.clouds.eks import images, templates
+from kubewright.clouds.managed.model import LOGS, MAX_UNAVAILABLE, SECRETS_KEY, Setting, Settings
 from kubewright.clouds.managed.settings import EFFECTS, at, taint_text, truthy
 from kubewright.clouds.managed.steps import PROTECTION
 from kubewright.spec.model.labels import parse_taint
+from kubewright.spec.model.managed.shared import LogType
 
 ADD_ONS, ACCESS, NODE_ROLE = "eks.addOns", "eks.accessEntries", "eks.nodeRoleARN"
+ACCOUNTS, SECURITY_GROUPS = "iam.serviceAccountExternalPermissions", "eks.additionalSecurityGroups"
+TYPES = "mixedInstancesPolicy.instances"
+LOG_TYPES = list(get_args(LogType))
 # Changes are delivered in this order. An add-on's role needs the identity provider.
 CLUSTER = {
     "eks.clusterRoleARN": Setting(fixed=True),
@@ -20,14 +26,22 @@ CLUSTER = {
     "privateEndpoint": Setting(False),
     "kubernetesApiAccess": Setting([]),
     "eks.supportType": Setting(),
+    SECURITY_GROUPS: Setting(once_removed=[]),
+    LOGS: Setting(safe_default=LOG_TYPES),
+    SECRETS_KEY: Setting(fixed_once_set=True),
     "workloadIdentity": Setting(False),
     ACCESS: Setting([]),
-    ADD_ONS: Setting([]),
+    ACCOUNTS: Setting([]),
+    ADD_ONS: Setting([], after_upgrade=True),
 }
 POOL = {
     "machineType": Setting(fixed=True),
     "subnets": Setting(fixed=True),
-    "rootVolumeSize": Setting(fixed=True),
+    TYPES: Setting(fixed=True, once_removed=[]),
+    "imageType": Setting(fixed=True),
+    "imageVersion": Setting(fixed=True),
+    **templates.FIELDS,
+    MAX_UNAVAILABLE: Setting(),
     "spot": Setting(False, fixed=True),
     NODE_ROLE: Setting(fixed=True),
     "nodeLabels": Setting({}),
@@ -35,7 +49,6 @@ POOL = {
     "cloudLabels": Setting({}),
 }
 _ANYWHERE = "0.0.0.0/0"
-_IMAGES = {"amd64": "AL2023_x86_64_STANDARD", "arm64": "AL2023_ARM_64_STANDARD"}
 _RESERVED = ("aws:", "kubewright/", "kubernetes.io/cluster/")
 
 
@@ -52,6 +65,8 @@ def cluster_settings(raw: Raw) -> Settings:
     private = not network.get("endpointPublicAccess", True)
     # The CIDRs of an endpoint that is off are kept, and mean nothing.
     cidrs = [] if private else network.get("publicAccessCidrs", [])
+    logs = (each for each in at(raw, "logging.clusterLogging") or () if each.get("enabled"))
+    keys = (at(each, "provider.keyArn") for each in raw.get("encryptionConfig", ()))
     return {
         "eks.clusterRoleARN": raw["roleArn"],
         "serviceClusterIPRange": at(raw, "kubernetesNetworkConfig.serviceIpv4Cidr"),
@@ -60,6 +75,9 @@ def cluster_settings(raw: Raw) -> Settings:
         "privateEndpoint": private,
         "kubernetesApiAccess": [] if _ANYWHERE in cidrs else cidrs,
         "eks.supportType": at(raw, "upgradePolicy.supportType"),
+        SECURITY_GROUPS: network.get("securityGroupIds", []),
+        LOGS: sorted(name for each in logs for name in each["types"]),
+        SECRETS_KEY: next(keys, None),
     }
 
 
@@ -70,7 +88,10 @@ def cluster_body(
     body = {
         "version": version,
         "roleArn": desired["eks.clusterRoleARN"],
-        "resourcesVpcConfig": {"subnetIds": subnets, **endpoints(desired)},
+        "resourcesVpcConfig": {"subnetIds": subnets, **endpoints(desired)}
+        | truthy({"securityGroupIds": desired.get(SECURITY_GROUPS)}),
+        "logging": desired.get(LOGS) and logging(desired[LOGS]),
+        "encryptionConfig": desired.get(SECRETS_KEY) and encryption(desired[SECRETS_KEY]),
         "kubernetesNetworkConfig": services and {"serviceIpv4Cidr": services},
         # The API's default has no access entries.
         "accessConfig": {
@@ -81,6 +102,15 @@ def cluster_body(
         "tags": desired["cloudLabels"] | own_tags,
     }
     return truthy(body)
+
+
+def logging(types: Sequence[str], before: Sequence[str] = ()) -> Raw:
+    lists = {True: sorted(set(types)), False: sorted(set(before) - set(types))}
+    return {"clusterLogging": [{"types": v, "enabled": on} for on, v in lists.items() if v]}
+
+
+def encryption(key: str) -> list[Raw]:
+    return [{"resources": ["secrets"], "provider": {"keyArn": key}}]
 
 
 def endpoints(desired: Settings, has_private: bool = False) -> Raw:
@@ -99,13 +129,17 @@ def endpoints(desired: Settings, has_private: bool = False) -> Raw:
 
 
 def pool_settings(raw: Raw, subnet_names: Mapping[str, str]) -> Settings:
-    """Return a node group's settings.
-
-    A launch template, which only an imported pool has, hides the type and the disk.
-    """
+    """Return a node group's settings, but for those in its launch template."""
+    pace, types = raw.get("updateConfig", {}), raw.get("instanceTypes") or []
+    share = pace.get("maxUnavailablePercentage")
     effects = {theirs: ours for ours, theirs in EFFECTS.items()}
     return {
-        "machineType": next(iter(raw.get("instanceTypes") or ()), None),
+        "machineType": next(iter(types), None),
+        TYPES: types if len(types) > 1 else [],
+        "imageType": None if raw.get("amiType") == "CUSTOM" else raw.get("amiType"),
+        "imageVersion": raw.get("releaseVersion"),
+        NODE_ROLE: raw["nodeRole"],
+        MAX_UNAVAILABLE: f"{share}%" if share else str(pace.get("maxUnavailable", 1)),
         "minSize": raw["scalingConfig"]["minSize"],
         "maxSize": raw["scalingConfig"]["maxSize"],
         "subnets": sorted(subnet_names.get(each, each) for each in raw["subnets"]),
@@ -121,19 +155,35 @@ def pool_settings(raw: Raw, subnet_names: Mapping[str, str]) -> Settings:
 
 
 def pool_body(settings: Settings, size: int, architecture: str, subnets: Sequence[object]) -> Raw:
+    ami_type = settings.get("imageType") or images.STANDARD[architecture]
     body = {
         "nodeRole": settings[NODE_ROLE],
         "subnets": subnets,
-        "instanceTypes": [settings["machineType"]] if "machineType" in settings else None,
-        "amiType": _IMAGES[architecture],
+        "instanceTypes": instance_types(settings),
+        "amiType": None if settings.get("image") else ami_type,
+        "releaseVersion": settings.get("imageVersion"),
+        "updateConfig": update_config(settings),
         "capacityType": "SPOT" if settings["spot"] else "ON_DEMAND",
-        "diskSize": settings.get("rootVolumeSize"),
+        "diskSize": None if templates.is_needed(settings) else settings.get("rootVolumeSize"),
         "scalingConfig": _bounds(settings) | {"desiredSize": size},
         "labels": settings["nodeLabels"],
         "taints": _taints(settings["taints"]),
         "tags": settings["cloudLabels"],
     }
     return truthy(body)
+
+
+def instance_types(settings: Settings) -> list[str]:
+    return list(
+        dict.fromkeys(filter(None, [settings.get("machineType"), *settings.get(TYPES, ())]))
+    )
+
+
+def update_config(settings: Settings) -> Raw:
+    if not (share := settings.get(MAX_UNAVAILABLE)):
+        return {}
+    key = "maxUnavailablePercentage" if share.endswith("%") else "maxUnavailable"
+    return {key: int(share.removesuffix("%"))}
 
 
 def pool_update(old: Settings, changes: Settings) -> Raw:

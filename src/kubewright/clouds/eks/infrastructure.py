@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from kubewright.clouds.aws.api import Aws, Raw
+from kubewright.clouds.aws.api import Aws, Raw, tags_of, where
 from kubewright.clouds.aws.drivers import firewall, iam, leftovers, network
 from kubewright.clouds.aws.drivers.base import (
     GONE,
@@ -17,18 +17,26 @@ from kubewright.clouds.aws.drivers.base import (
     pick,
 )
 from kubewright.clouds.aws.model.context import ModelContext
-from kubewright.clouds.aws.model.iam import role_with_policies
+from kubewright.clouds.aws.model.iam import own_policies, role_with_policies
 from kubewright.clouds.aws.model.network import network as network_resources
 from kubewright.clouds.aws.model.policies import trust_in_instances
 from kubewright.clouds.aws.names import within
 from kubewright.clouds.cloud import Teardown
+from kubewright.clouds.eks.defaults import AccountRole, account_roles
 from kubewright.clouds.eks.status import EksStatus
+from kubewright.clouds.eks.templates import UnusedTemplate
 from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.graph.resources import Graph, Resource
 from kubewright.graph.values import Ref
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.cluster import Subnet as SubnetSpec
+from kubewright.spec.model.group import InstanceGroupSpec
+from kubewright.spec.model.roles import Role
 
 CLUSTER, NODES = "cluster", "nodes"
+ROLES = {CLUSTER: Role.CONTROL_PLANE, NODES: Role.NODE}
 PUBLIC_ADDRESSES = "MapPublicIpOnLaunch"
+_BARRED_ZONES = ("cac1-az3", "use1-az3", "usw1-az2")
 _POLICIES = {
     CLUSTER: ("AmazonEKSClusterPolicy",),
     NODES: (
@@ -74,6 +82,16 @@ class OidcProvider(iam.OidcProvider):
         return self.only_ours({raw["Url"]: raw for raw in each_of(describe, near) if raw})
 
 
+class ServiceSecurityGroup(leftovers.ServiceSecurityGroup):
+    def find(self) -> dict[str, Raw]:
+        """Leave out the groups that an imported cluster's creator tagged as the cluster's own."""
+        found, was_imported = super().find(), ManagedStatus.of(self.context.status).imported_id
+        made = ("eks-cluster-sg-", "k8s-")
+        return {
+            k: v for k, v in found.items() if not was_imported or v["GroupName"].startswith(made)
+        }
+
+
 class PodInterface(leftovers.PodInterface):
     """The nodes' security group is EKS' own, and has Kubernetes' tag."""
 
@@ -87,9 +105,9 @@ _DESIRED: tuple[type[AwsDriver], ...] = (
     *(iam.Role, iam.RolePolicy, iam.PolicyAttachment),
 )
 _LEFTOVERS: tuple[type[AwsDeletingDriver], ...] = (
-    *(OidcProvider, firewall.SecurityGroup, leftovers.ServiceSecurityGroup, PodInterface),
+    *(OidcProvider, firewall.SecurityGroup, ServiceSecurityGroup, PodInterface),
     *(leftovers.ServiceBalancer, leftovers.ClassicServiceBalancer, leftovers.ServiceTargetGroup),
-    leftovers.PersistentVolume,
+    *(leftovers.PersistentVolume, UnusedTemplate),
 )
 
 
@@ -115,6 +133,20 @@ def architecture(context: ModelContext, group: str) -> str:
     return context.architecture(context.manifest.groups[group])
 
 
+def account_role_name(context: ModelContext, role: AccountRole) -> str:
+    return role_name(context, f"{role.name}.{role.namespace}.sa")
+
+
+def account_role_arn(context: ModelContext, role: AccountRole) -> str:
+    return context.arn("iam", f"role/{account_role_name(context, role)}")
+
+
+def barred_zones(aws: Aws) -> tuple[str, ...]:
+    """Return this account's names for the zones in which EKS runs no control plane."""
+    zones = aws.call("ec2", "describe_availability_zones")["AvailabilityZones"]
+    return tuple(sorted(each["ZoneName"] for each in zones if each["ZoneId"] in _BARRED_ZONES))
+
+
 def control_plane_subnets(context: ModelContext) -> list[str]:
     """Return the control plane's subnets.
 
@@ -123,8 +155,16 @@ def control_plane_subnets(context: ModelContext) -> list[str]:
     subnets, before = context.spec.subnets, EksStatus.of(context.status).control_plane_subnets
     exists = ManagedStatus.of(context.status).cloud_id or context.status.terraform
     kept = [each for each in subnets if each.name in before]
+    barred = EksStatus.of(context.status).barred_zones or ()
+    subnets = [each for each in subnets if each.zone not in barred]
     stays = exists and len({each.zone for each in kept}) > 1
     return sorted(each.name for each in (kept if stays else subnets))
+
+
+def node_subnets(spec: ClusterSpec, group: InstanceGroupSpec) -> list[SubnetSpec]:
+    """Return a group's subnets. With privateNodes, one that names none is in the private ones."""
+    found = spec.subnets_of(group)
+    return [each for each in found if group.subnets or not (spec.private_nodes and each.is_public)]
 
 
 def subnets(context: ModelContext, names: Collection[str]) -> list[Ref | str]:
@@ -149,7 +189,7 @@ def resources(context: ModelContext) -> list[Resource]:
 
 
 def cache(aws: Aws, context: ModelContext) -> ResourceCache:
-    return ResourceCache(aws, context, resources(context), _DESIRED)
+    return ResourceCache(aws, context, resources(context), (*_DESIRED, UnusedTemplate))
 
 
 def teardown(aws: Aws, context: ModelContext, *, name_conflict: bool) -> Teardown:
@@ -164,9 +204,23 @@ def teardown(aws: Aws, context: ModelContext, *, name_conflict: bool) -> Teardow
     volumes = everything.drivers["PersistentVolume"]
     assert isinstance(volumes, leftovers.PersistentVolume)
     volumes.observe()
-    return Teardown(
-        Graph(list(everything.drivers.values()), ()), kept_notes=tuple(volumes.kept_notes)
-    )
+    notes = [*volumes.kept_notes, *(() if name_conflict else _other_instances(aws, context))]
+    return Teardown(Graph(list(everything.drivers.values()), ()), kept_notes=tuple(notes))
+
+
+def _other_instances(aws: Aws, context: ModelContext) -> Iterator[str]:
+    """Name the cluster's instances that no node group has, such as Karpenter's."""
+    owned = {f"tag:kubernetes.io/cluster/{context.name}": "owned"}
+    filters = where(instance_state_name=["pending", "running", "stopped"], **owned)
+    listed = aws.pages("ec2", "describe_instances", "Reservations", Filters=filters)
+    instances = (each for reservation in listed for each in reservation["Instances"])
+    if ids := [
+        each["InstanceId"] for each in instances if "eks:nodegroup-name" not in tags_of(each)
+    ]:
+        yield (
+            f"No node group has the instances {', '.join(sorted(ids))}, so they are kept. Delete "
+            "Karpenter's NodePools first, or terminate them."
+        )
 
 
 def _roles(context: ModelContext) -> Iterator[Resource]:
@@ -176,7 +230,27 @@ def _roles(context: ModelContext) -> Iterator[Resource]:
     )
     for holder, trust in trusts.items():
         if not existing_role(context, holder):
-            arns = (
-                f"arn:{context.aws_status.partition}:iam::aws:policy/{p}" for p in _POLICIES[holder]
+            name, partition = role_name(context, holder), context.aws_status.partition
+            further, arns = own_policies(context.spec, ROLES[holder])
+            arns += [f"arn:{partition}:iam::aws:policy/{each}" for each in _POLICIES[holder]]
+            yield from role_with_policies(
+                context, name, trust, {f"additional.{name}": further}, arns
             )
-            yield from role_with_policies(context, role_name(context, holder), trust, {}, arns)
+    for role in account_roles(context):
+        name, inline = account_role_name(context, role), list(role.statements)
+        trust = _trust_in_pods(context, role)
+        yield from role_with_policies(context, name, trust, {name: inline}, role.policy_arns)
+
+
+def _trust_in_pods(context: ModelContext, role: AccountRole) -> Raw:
+    tags = {
+        "eks-cluster-arn": context.arn("eks", f"cluster/{context.name}", regional=True),
+        "kubernetes-namespace": role.namespace,
+        "kubernetes-service-account": role.name,
+    }
+    return {
+        "Effect": "Allow",
+        "Principal": {"Service": "pods.eks.amazonaws.com"},
+        "Action": ["sts:AssumeRole", "sts:TagSession"],
+        "Condition": {"StringEquals": {f"aws:RequestTag/{k}": v for k, v in tags.items()}},
+    }

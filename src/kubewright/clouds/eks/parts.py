@@ -1,4 +1,4 @@
-"""Add-ons, access entries and the identity provider: settings that EKS or IAM keeps apart.
+"""Access entries, Pod Identity and the identity provider: settings that EKS or IAM keeps apart.
 
 Only those that the spec has ever named are looked at, and only those with our tag are removed.
 Each reports no more than the spec speaks of, so that what EKS chose is no difference.
@@ -6,44 +6,28 @@ Each reports no more than the spec speaks of, so that what EKS chose is no diffe
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.api import Raw, tag_list, tags_of
 from kubewright.clouds.aws.drivers import base
 from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.clouds.aws.model.iam import AUDIENCE
-from kubewright.clouds.eks.api import GONE, Api, done, status
+from kubewright.clouds.eks import defaults
+from kubewright.clouds.eks.api import GONE, NEW_ROLE, Api
+from kubewright.clouds.eks.infrastructure import account_role_arn
 from kubewright.clouds.eks.status import EksStatus
-from kubewright.clouds.managed.model import Operation
-from kubewright.clouds.managed.settings import at
-from kubewright.errors import KubewrightError
-from kubewright.spec.model.managed.eks import AccessEntry, parse_configuration
+from kubewright.clouds.managed.model import Operation, done
+from kubewright.clouds.managed.settings import at, truthy
+from kubewright.spec.model.managed.eks import AccessEntry
 
-BUILT_IN = ("coredns", "kube-proxy", "vpc-cni")
-"""Every cluster runs these. Taken out of the spec, they go on running, unmanaged."""
-ADD_ON_KEYS = {
-    "version": "addonVersion",
-    "configuration": "configurationValues",
-    "roleARN": "serviceAccountRoleArn",
-}
 ByName = Mapping[str, Raw]
 
 
 def own_tags(context: ModelContext) -> dict[str, str]:
     return {tag_names.CLUSTER_ID: context.cluster_id}
-
-
-def overwrites(context: ModelContext, name: str, *, creating: bool) -> bool:
-    """Return whether the add-on resets fields that differ from EKS' defaults.
-
-    A new cluster's add-on must, to take over from the self-managed one that EKS installs.
-    """
-    asked = next(each.resolve_conflicts for each in context.spec.eks.add_ons if each.name == name)
-    first = name in EksStatus.of(context.status).initial_add_ons
-    return asked == "OVERWRITE" or (creating and first)
 
 
 def provider_arn(cluster: Raw) -> str:
@@ -70,7 +54,7 @@ def has_entries(cluster: Raw) -> bool:
 
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     api: Api
     context: ModelContext
 
@@ -78,73 +62,7 @@ class _Part:
         return tags.get(tag_names.CLUSTER_ID) == self.context.cluster_id
 
 
-class AddOns(_Part):
-    @property
-    def desired(self) -> ByName:
-        return {
-            each.name: {
-                key: value for key, value in each.dump().items() if key != "resolveConflicts"
-            }
-            for each in self.context.manifest.cluster.eks.add_ons
-        }
-
-    def read(self) -> tuple[ByName, str]:
-        """Return the add-ons' settings, and which of them is busy."""
-        found, busy = {}, ""
-        for name in EksStatus.of(self.context.status).add_ons:
-            raw = self._described(name)
-            if raw and (name in self.desired or self.is_ours(raw.get("tags", {}))):
-                found[name] = self._form(raw, self.desired.get(name, {}))
-                if status(raw).busy and (raw["status"] != "CREATING" or self._can_run()):
-                    busy = f"its add-on {name} is {raw['status']}"
-        return found, busy
-
-    def change(self, live: ByName) -> Operation:
-        """Start changing one of the add-ons that differ."""
-        name = min(n for n in {*live, *self.desired} if live.get(n) != self.desired.get(n))
-        subject, read = f"the add-on {name}", partial(self._described, name)
-        present = read() or {}
-        failed = present.get("status") == "CREATE_FAILED"
-        if name not in self.desired or failed:
-            # What runs under a failed one may be the self-managed add-on that it conflicted with.
-            preserve = failed or name in BUILT_IN
-            self.api.within("delete_addon", addonName=name, preserve=preserve, ignore=GONE)
-            return self.api.until_gone(read, subject)
-        # An update has been seen to drop the role that it did not name.
-        body = {
-            theirs: self.desired[name].get(ours) or present.get(theirs) or None
-            for ours, theirs in ADD_ON_KEYS.items()
-        }
-        resets = overwrites(self.context, name, creating=not present)
-        body |= {"addonName": name, "resolveConflicts": "OVERWRITE" if resets else "PRESERVE"}
-        if present:
-            return self.api.update("update_addon", subject, **body)
-        self.api.start("create_addon", tags=own_tags(self.context), **body)
-        return (
-            _advising_on_conflict(self.api.until_made(read, subject)) if self._can_run() else done
-        )
-
-    def _form(self, raw: Raw, want: Raw) -> Raw:
-        found = {"name": raw["addonName"]}
-        found |= {ours: raw.get(theirs, "") for ours, theirs in ADD_ON_KEYS.items() if ours in want}
-        if "configuration" in want:
-            present = parse_configuration(found["configuration"]) or {}
-            if present == parse_configuration(want["configuration"]):
-                found["configuration"] = want["configuration"]
-        # Such a one is deleted and made again, once that can be waited for: a failure ends the run.
-        if raw["status"] == "CREATE_FAILED" and self._can_run():
-            found["status"] = raw["status"]
-        return found
-
-    def _described(self, name: str) -> Raw | None:
-        return self.api.within("describe_addon", addonName=name, ignore=GONE).get("addon")
-
-    def _can_run(self) -> bool:
-        """Return whether there are nodes for an add-on's pods, without which it is never done."""
-        return len(self.api.group_names()) >= len(self.context.manifest.groups)
-
-
-class AccessEntries(_Part):
+class AccessEntries(Part):
     """The cluster's access entries.
 
     One that somebody else made, such as the creator's, is only added to.
@@ -183,6 +101,20 @@ class AccessEntries(_Part):
             self.api.within("delete_access_entry", principalArn=arn, ignore=GONE)
         return done
 
+    def for_import(self, cluster: Raw) -> list[Raw]:
+        """Return the entries of people and programs, without those that EKS makes for itself."""
+        arns = (
+            self.api.listed("list_access_entries", "accessEntries") if has_entries(cluster) else ()
+        )
+        found = []
+        for arn in sorted(each for each in arns if re.search(":(role|user)/(?!aws-service)", each)):
+            if (raw := self._described(arn)).get("type", "STANDARD") == "STANDARD":
+                scopes = self._policies(arn).items()
+                policies = [truthy({"name": name, "namespaces": names}) for name, names in scopes]
+                entry = {"principalARN": arn, "kubernetesGroups": raw.get("kubernetesGroups")}
+                found.append(truthy(entry | {"policies": policies}))
+        return found
+
     def _deliver(self, arn: str, old: Raw, want: Raw) -> None:
         raw, groups, policies = self._described(arn), want["kubernetesGroups"], want["policies"]
         if not raw:
@@ -220,7 +152,49 @@ class AccessEntries(_Part):
         }
 
 
-class Identity(_Part):
+class PodIdentity(Part):
+    """The associations of service accounts with their roles."""
+
+    @property
+    def desired(self) -> dict[str, str]:
+        roles = defaults.account_roles(self.context)
+        return {each.key: account_role_arn(self.context, each) for each in roles}
+
+    def read(self) -> dict[str, str]:
+        return {
+            key: raw["roleArn"]
+            for key, raw in self.described().items()
+            if key in self.desired or self.is_ours(raw.get("tags", {}))
+        }
+
+    def change(self, live: Mapping[str, str]) -> Operation:
+        ids = {
+            key: {"associationId": raw["associationId"]} for key, raw in self.described().items()
+        }
+        for key, arn in self.desired.items():
+            given = {"roleArn": arn, "retry_on": NEW_ROLE}
+            if key not in ids:
+                namespace, name = key.split("/")
+                given |= {"namespace": namespace, "serviceAccount": name}
+                tags = own_tags(self.context)
+                self.api.start("create_pod_identity_association", tags=tags, **given)
+            elif live.get(key) != arn:
+                self.api.start("update_pod_identity_association", **ids[key], **given)
+        for key in sorted(live.keys() & ids.keys() - self.desired.keys()):
+            self.api.within("delete_pod_identity_association", ignore=GONE, **ids[key])
+        return done
+
+    def described(self) -> dict[str, Raw]:
+        known, found = EksStatus.of(self.context.status).service_accounts, {}
+        listed = self.api.listed("list_pod_identity_associations", "associations") if known else ()
+        for each in listed:
+            if (key := f"{each['namespace']}/{each['serviceAccount']}") in known:
+                asked = {"associationId": each["associationId"], "ignore": GONE}
+                found[key] = self.api.within("describe_pod_identity_association", **asked)
+        return {key: answer["association"] for key, answer in found.items() if answer}
+
+
+class Identity(Part):
     """The IAM OIDC provider through which service accounts get IRSA roles."""
 
     def read(self, cluster: Raw) -> bool:
@@ -247,22 +221,6 @@ class Identity(_Part):
     def _call(self, operation: str, cluster: Raw) -> Raw:
         arn = provider_arn(cluster)
         return self.api.aws.call("iam", operation, OpenIDConnectProviderArn=arn, ignore=base.GONE)
-
-
-def _advising_on_conflict(operation: Operation) -> Operation:
-    def pending_reason() -> str | None:
-        try:
-            return operation()
-        except KubewrightError as error:
-            if "ConfigurationConflict" not in error.message:
-                raise
-            raise KubewrightError(
-                error.message,
-                fix="What runs in the cluster was left as it is. Copy the edits that you need into "
-                "the add-on's configuration, and set its resolveConflicts to OVERWRITE.",
-            ) from None
-
-    return pending_reason
 
 
 def _covers(namespaces: list[str], asked: list[str]) -> bool:

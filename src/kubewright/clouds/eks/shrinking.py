@@ -8,8 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from kubewright.clouds.aws.api import Aws, Raw
-from kubewright.clouds.eks.api import done
-from kubewright.clouds.managed.model import LivePool, Operation, Settings, in_turn
+from kubewright.clouds.managed.model import LivePool, Operation, Settings, done, in_turn
 from kubewright.errors import KubewrightError
 
 

@@ -1,4 +1,4 @@
-"""Call Google: GKE through its own client, and Compute Engine by plain requests."""
+"""Call Google: GKE through its own client, and Compute Engine and IAM by plain requests."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from google.cloud.container_v1.services.cluster_manager.transports import (
     ClusterManagerRestTransport,
 )
 
-from kubewright.clouds.managed.model import Busy
+from kubewright.clouds.managed.model import Busy, Operation
 from kubewright.errors import KubewrightError, NotFound, TemporaryError
 from kubewright.pki.kubeconfig import Credential
 
@@ -31,8 +31,8 @@ _LOG_IN = (
     "  gcloud auth application-default login"
 )
 _ALLOW = (
-    "Check the project's id, that it has container.googleapis.com enabled, and that the account "
-    "has roles/container.admin, roles/compute.viewer and roles/iam.serviceAccountUser."
+    "Check the project's id, that it has the API enabled, and that the account has "
+    "roles/container.admin and the other roles that docs/managed-clouds.md lists."
 )
 # FAILED_PRECONDITION is also the status of much that no waiting would fix.
 _CLASH = re.compile("incompatible operation|is currently|fingerprint", re.IGNORECASE)
@@ -46,18 +46,43 @@ class Api:
         self._client = ClusterManagerClient(
             transport=ClusterManagerRestTransport(host=host, credentials=self._credentials)
         )
-        self._compute = _endpoint("COMPUTE", "https://compute.googleapis.com/compute/v1")
-        self._session = AuthorizedSession(self._credentials)  # type: ignore[no-untyped-call]
+        self._roots = {
+            "compute": _endpoint("COMPUTE", "https://compute.googleapis.com/compute/v1"),
+            **{
+                name: _endpoint(name.upper(), f"https://{name}.googleapis.com") + "/v1"
+                for name in ("cloudresourcemanager", "iam")
+            },
+        }
+        self._session: Any = AuthorizedSession(self._credentials)  # type: ignore[no-untyped-call]
 
     def call(self, method: str, **request: Any) -> Any:
         with _explained(method.replace("_", " ")):
             return getattr(self._client, method)(request, retry=None, timeout=_TIMEOUT)
 
     def compute(self, path: str, **query: str) -> Any:
-        with _explained(f"read {path}"):
-            answer = self._session.get(f"{self._compute}/{path}", params=query, timeout=_TIMEOUT)
+        return self.request("compute", "GET", path, **query)
+
+    def request(self, service: str, method: str, path: str, body: Any = None, **query: str) -> Any:
+        with _explained(f"read {path}" if method == "GET" else f"{method} {path}"):
+            url = f"{self._roots[service]}/{path}"
+            answer = self._session.request(method, url, json=body, params=query, timeout=_TIMEOUT)
             answer.raise_for_status()
             return answer.json()
+
+    def start_compute(self, method: str, path: str, body: Any = None, **query: str) -> Operation:
+        """Start one of Compute Engine's operations."""
+        link = self.request("compute", method, path, body, **query)["selfLink"]
+
+        def pending_reason() -> str | None:
+            found = self.compute(link[link.index("projects/") :])
+            if errors := [each["message"] for each in found.get("error", {}).get("errors", ())]:
+                raise KubewrightError(
+                    f"Google failed to {method} {path}: {'; '.join(errors)}",
+                    fix="Correct the cause, and run the command again.",
+                )
+            return None if found["status"] == "DONE" else "it is under way"
+
+        return pending_reason
 
     def compute_list(self, path: str) -> list[Any]:
         page = self.compute(path)
@@ -104,7 +129,12 @@ def _refusal(answer: Any, what: str) -> KubewrightError:
     text = f"Google refuses to {what}: {words}"
     # Compute Engine throttles with a 403.
     throttled = any(each.get("reason") == "rateLimitExceeded" for each in said.get("errors", ()))
-    clashes = status == "ABORTED" or (status == "FAILED_PRECONDITION" and _CLASH.search(words))
+    unready = any(each.get("reason") == "resourceNotReady" for each in said.get("errors", ()))
+    # IAM takes a while to tell the other services of a new service account.
+    unready = unready or bool(re.search("Service account .* does not exist", words) and code == 400)
+    clashes = (
+        unready or status == "ABORTED" or (status == "FAILED_PRECONDITION" and _CLASH.search(words))
+    )
     if code == 429 or throttled or clashes:
         return Busy(text)
     if code == 404:

@@ -7,15 +7,32 @@ from typing import Any
 
 from google.cloud.container_v1 import Cluster, NodePool
 
-from kubewright.clouds.gke import sizes
+from kubewright.clouds.gke import maintenance, sizes
+from kubewright.clouds.gke.overrides import as_json
 from kubewright.clouds.managed.cloud import ID_LABEL
-from kubewright.clouds.managed.model import ZONAL_POOL, LivePool, Pool, Setting, Settings, Status
-from kubewright.clouds.managed.settings import EFFECTS, canonical, nested, taint_text
+from kubewright.clouds.managed.model import (
+    LOGS,
+    MAX_PODS,
+    MAX_SURGE,
+    MAX_UNAVAILABLE,
+    NETWORK_POLICY,
+    PRIVATE_NODES,
+    SECRETS_KEY,
+    WINDOW,
+    ZONAL_POOL,
+    LivePool,
+    Pool,
+    Setting,
+    Settings,
+    Status,
+)
+from kubewright.clouds.managed.settings import EFFECTS, at, canonical, nested, taint_text
 from kubewright.node.config.labels import GROUP_LABEL
 from kubewright.spec.model.labels import parse_taint
 
 Raw = dict[str, Any]
 
+ACCOUNT, SCOPES = "iam.serviceAccount", "iam.oauthScopes"
 CLUSTER = {
     "podCIDR": Setting(fixed=True),
     "serviceClusterIPRange": Setting(fixed=True),
@@ -26,8 +43,29 @@ CLUSTER = {
     "gke.network": Setting(fixed=True),
     "gke.subnetwork": Setting(fixed=True),
     "gke.releaseChannel": Setting(),
+    PRIVATE_NODES: Setting(),
+    NETWORK_POLICY: Setting(
+        fixed=True,
+        safe_default=True,
+        change_with="gcloud container clusters update --[no-]enable-network-policy",
+    ),
+    LOGS: Setting(once_removed=[]),
+    WINDOW: Setting(safe_default={"start": "03:00"}, once_removed={}),
+    SECRETS_KEY: Setting(),
 }
-POOL = ZONAL_POOL
+POOL = ZONAL_POOL | {
+    "rootVolumeEncryptionKey": Setting(fixed=True, once_removed=""),
+    ACCOUNT: Setting(fixed=True),
+    SCOPES: Setting(fixed=True),
+    "gpu": Setting(fixed=True, once_removed={}),
+    "localSSDs": Setting(fixed=True, once_removed=0),
+}
+LOG_COMPONENTS = {
+    "api": "APISERVER",
+    "controllerManager": "CONTROLLER_MANAGER",
+    "scheduler": "SCHEDULER",
+}
+"""The audit log is always on."""
 RESERVED = "goog-"
 """What the keys of Google's own labels start with."""
 NOBODY = "0.0.0.0/32"
@@ -48,8 +86,20 @@ _NODE_KEYS = {
     "nodeLabels": "labels",
     "cloudLabels": "resource_labels",
 }
+_OPTIONAL_NODE_KEYS = {
+    "rootVolumeType": "disk_type",
+    "rootVolumeEncryptionKey": "boot_disk_kms_key",
+    "imageType": "image_type",
+    ACCOUNT: "service_account",
+    SCOPES: "oauth_scopes",
+}
+CONFIG_KEYS = _OPTIONAL_NODE_KEYS | {
+    "gpu": "accelerators",
+    "localSSDs": "ephemeral_storage_local_ssd_config",
+}
+"""The keys of a pool's config that a successor takes from the spec only if they were edited."""
 # gcloud's defaults. The API's own would not let a node pull from the project's registry.
-_SCOPES = [
+USUAL_SCOPES = [
     f"https://www.googleapis.com/auth/{name}"
     for name in (
         "devstorage.read_only",
@@ -94,6 +144,9 @@ def cluster_settings(raw: Cluster, project: str, closed: list[str]) -> Settings:
     allowed = _allowed(raw)
     cidrs = [each.cidr_block for each in allowed.cidr_blocks] or closed
     private = raw.private_cluster_config.enable_private_endpoint
+    described = as_json(raw)
+    components = at(described, "loggingConfig.componentConfig.enableComponents") or ()
+    encryption = described.get("databaseEncryption", {})
     return {
         "podCIDR": raw.cluster_ipv4_cidr,
         "serviceClusterIPRange": raw.services_ipv4_cidr,
@@ -104,6 +157,12 @@ def cluster_settings(raw: Cluster, project: str, closed: list[str]) -> Settings:
         "gke.network": named(raw.network_config.network, raw.network),
         "gke.subnetwork": named(raw.network_config.subnetwork, raw.subnetwork),
         "gke.releaseChannel": getattr(channel, "name", None) if channel else None,
+        PRIVATE_NODES: has_private_nodes(raw),
+        NETWORK_POLICY: raw.network_policy.enabled
+        or at(described, "networkConfig.datapathProvider") == "ADVANCED_DATAPATH",
+        LOGS: ["audit", *(log for log, name in LOG_COMPONENTS.items() if name in components)],
+        WINDOW: maintenance.window_in(described.get("maintenancePolicy", {})),
+        SECRETS_KEY: encryption.get("keyName") if encryption.get("state") != "DECRYPTED" else None,
     }
 
 
@@ -114,6 +173,36 @@ def cluster_body(desired: Settings, project: str, cluster_id: str) -> Raw:
     if desired["workloadIdentity"]:
         given["workload_identity_config"] = workload_identity(project)
     return nested(given)
+
+
+def has_private_nodes(raw: Cluster) -> bool:
+    """Return whether a pool that does not say so itself has private nodes."""
+    if "default_enable_private_nodes" in raw.network_config:
+        return bool(raw.network_config.default_enable_private_nodes)
+    return bool(raw.private_cluster_config.enable_private_nodes)
+
+
+def further_keys(settings: Settings, present: Raw) -> Raw:
+    """Return the keys of a cluster, in JSON, for these of its settings that Terraform respells."""
+    found: Raw = {}
+    if LOGS in settings:
+        before = at(present, "loggingConfig.componentConfig.enableComponents")
+        others = set(before or ("SYSTEM_COMPONENTS", "WORKLOADS")) - set(LOG_COMPONENTS.values())
+        named = {name for log, name in LOG_COMPONENTS.items() if log in settings[LOGS]}
+        found["loggingConfig.componentConfig.enableComponents"] = sorted(others | named)
+    if WINDOW in settings:
+        before = present.get("maintenancePolicy", {})
+        found["maintenancePolicy"] = maintenance.policy(settings[WINDOW], before)
+    if key := settings.get(SECRETS_KEY):
+        found["databaseEncryption"] = {"state": "ENCRYPTED", "keyName": key}
+    if PRIVATE_NODES in settings:
+        found["networkConfig.defaultEnablePrivateNodes"] = settings[PRIVATE_NODES]
+    if at(settings.get("gke.overrides.networkPolicy"), "enabled"):
+        # That is Calico, which needs its add-on, and excludes Dataplane V2.
+        found["addonsConfig.networkPolicyConfig.disabled"] = False
+    elif settings.get(NETWORK_POLICY):
+        found["networkConfig.datapathProvider"] = "ADVANCED_DATAPATH"
+    return nested(found)
 
 
 def workload_identity(project: str) -> Raw:
@@ -162,7 +251,7 @@ def _allowed(raw: Cluster) -> Any:
     return ip.authorized_networks_config or raw.master_authorized_networks_config
 
 
-def live_pool(raw: NodePool, groups: Sequence[Raw]) -> LivePool:
+def live_pool(raw: NodePool, groups: Sequence[Raw], cluster: Cluster) -> LivePool:
     """Convert a pool's description. `groups` are its instance groups, which alone know its size."""
     config, scaling, zones = raw.config, raw.autoscaling, len(raw.locations) or 1
     by_zone = tuple(each.get("targetSize", 0) for each in groups)
@@ -184,26 +273,54 @@ def live_pool(raw: NodePool, groups: Sequence[Raw]) -> LivePool:
             taint_text(each.key, each.value, effects[each.effect.name]) for each in config.taints
         ],
     }
+    found |= _further_pool_settings(raw, cluster)
     # A failed upgrade ends in the same state as a failed creation, but leaves machines running.
     running = any(each.get("currentActions", {}).get("none") for each in groups)
     creation_failed = raw.status == NodePool.Status.ERROR and not running
-    size = sizes.without_surplus(size, found, zones)
-    return LivePool(
-        raw.name, version(raw.version), size, found, status(raw), creation_failed, by_zone, raw
-    )
+    described = (creation_failed, by_zone, raw, as_json(raw))
+    return LivePool(raw.name, version(raw.version), size, found, status(raw), *described)
+
+
+def _further_pool_settings(raw: NodePool, cluster: Cluster) -> Settings:
+    config, network, pace = raw.config, raw.network_config, raw.upgrade_settings
+    gpus = ({"type": e.accelerator_type, "count": e.accelerator_count} for e in config.accelerators)
+    found = {ours: getattr(config, theirs) or None for ours, theirs in _OPTIONAL_NODE_KEYS.items()}
+    if pace.max_surge or pace.max_unavailable:
+        found |= {MAX_SURGE: str(pace.max_surge), MAX_UNAVAILABLE: str(pace.max_unavailable)}
+    says = "enable_private_nodes" in network
+    return found | {
+        ACCOUNT: config.service_account or "default",
+        SCOPES: sorted(config.oauth_scopes) or None,
+        "gpu": next(gpus, None),
+        "localSSDs": config.ephemeral_storage_local_ssd_config.local_ssd_count or None,
+        MAX_PODS: raw.max_pods_constraint.max_pods_per_node or None,
+        PRIVATE_NODES: network.enable_private_nodes if says else has_private_nodes(cluster),
+    }
+
+
+def upgrade_settings(settings: Settings) -> Raw:
+    keys = {MAX_SURGE: "max_surge", MAX_UNAVAILABLE: "max_unavailable"}
+    return {theirs: int(settings[ours]) for ours, theirs in keys.items() if ours in settings}
 
 
 def pool_body(pool: Pool, usual_zones: int, cluster: Settings) -> Raw:
     desired, zones = pool.settings, sizes.zones_of(pool.settings, usual_zones)
     config = {theirs: desired[ours] for ours, theirs in _NODE_KEYS.items() if ours in desired}
-    config |= {"oauth_scopes": _SCOPES, "taints": taints(desired["taints"])}
+    config |= {"oauth_scopes": USUAL_SCOPES, "taints": taints(desired["taints"])}
+    config |= {k: desired[path] for path, k in _OPTIONAL_NODE_KEYS.items() if desired.get(path)}
+    if gpu := desired.get("gpu"):
+        driver = {"gpu_driver_installation_config": {"gpu_driver_version": "DEFAULT"}}
+        attached = {"accelerator_type": gpu["type"], "accelerator_count": gpu.get("count", 1)}
+        config["accelerators"] = [attached | driver]
+    if count := desired.get("localSSDs"):
+        config["ephemeral_storage_local_ssd_config"] = {"local_ssd_count": count}
     # Terraform's provider cannot remove a pool's last label, so there is always this one.
     config["labels"] = {GROUP_LABEL: pool.group} | config["labels"]
     if cluster["workloadIdentity"]:
         config["workload_metadata_config"] = {"mode": "GKE_METADATA"}
     body = {
         "name": pool.name,
-        "initial_node_count": sizes.per_zone(pool.size, desired, zones),
+        "initial_node_count": sizes.at_first(pool.size, desired, zones),
         "locations": desired.get("zones", []),
         "config": config,
         # A release channel demands both.
@@ -211,6 +328,12 @@ def pool_body(pool: Pool, usual_zones: int, cluster: Settings) -> Raw:
         # Otherwise deleting the pool deletes its pods, whatever their disruption budgets.
         "node_drain_config": RESPECT_PDBS,
     }
+    if pace := upgrade_settings(desired):
+        body["upgrade_settings"] = pace
+    if pods := desired.get(MAX_PODS):
+        body["max_pods_constraint"] = {"max_pods_per_node": pods}
+    if PRIVATE_NODES in desired:
+        body["network_config"] = {"enable_private_nodes": desired[PRIVATE_NODES]}
     if sizes.needs_autoscaler(desired, zones):
         body["autoscaling"] = autoscaling(desired["minSize"], desired["maxSize"])
     return body

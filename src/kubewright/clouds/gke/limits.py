@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from kubewright.clouds.gke.convert import RESERVED
 from kubewright.clouds.gke.sizes import region_of
 from kubewright.clouds.managed.faults import Fault, as_problems
-from kubewright.errors import Problem
+from kubewright.clouds.managed.model import LOGS, SECRETS_KEY, WINDOW
+from kubewright.errors import FieldPath, Problem
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.group import InstanceGroupSpec
 
-_SMALLEST_DISK = 10
+_SMALLEST_DISK, _LEAST_WEEKLY_HOURS = 10, 12
 
 
 def problems(manifest: Manifest) -> list[Problem]:
@@ -32,9 +33,49 @@ def _of_cluster(cluster: ClusterSpec) -> Iterator[Fault]:
         elif cluster.private_endpoint and source == "0.0.0.0/0":
             yield at, "cannot be everybody, with privateEndpoint", "Give private CIDRs, or none."
 
+    if "authenticator" in (cluster.control_plane_logs or ()):
+        yield (LOGS,), "has authenticator, and GKE has no such log", "Remove that one."
+    if len(cluster.kubernetes_api_access) > (most := 100 if cluster.private_endpoint else 50):
+        yield ("kubernetesApiAccess",), f"has more than {most} CIDRs", "Merge some."
+    window = cluster.maintenance_window
+    if window and window.days and len(set(window.days)) * window.hours < _LEAST_WEEKLY_HOURS:
+        message = "is too short: GKE needs 48 hours in every 32 days"
+        yield (WINDOW,), message, f"Give it {_LEAST_WEEKLY_HOURS} hours a week, in hours or days."
+    yield from _of_key((SECRETS_KEY,), cluster.secrets_encryption_key)
+
+
+def of_infrastructure(cluster: ClusterSpec, kinds: Collection[str]) -> Iterator[Fault]:
+    """Yield the faults that depend on which kinds of resource the cluster has of its own."""
+    if "networkCIDR" in cluster.dump() and "Network" not in kinds:
+        yield ("networkCIDR",), "is only for a network that Kubewright creates", "Remove it."
+    if cluster.iam.allow_container_registry and "ServiceAccount" not in kinds:
+        message = "is only for a service account that Kubewright creates"
+        fix = "Give your own the role artifactregistry.reader."
+        yield ("iam", "allowContainerRegistry"), message, fix
+    if "ServiceAccount" in kinds and str(cluster.project).isdigit():
+        message = "cannot be a number, since it is part of the service account's name"
+        yield ("project",), message, "Give the project's id."
+
+
+def _of_key(path: FieldPath, key: str | None) -> Iterator[Fault]:
+    form = "projects/PROJECT/locations/REGION/keyRings/RING/cryptoKeys/KEY"
+    if key and not re.fullmatch(re.sub("[A-Z]{3,}", "[^/]+", form), key):
+        yield path, "is not the name of a Cloud KMS key", f"Write it like {form}."
+
 
 def _of_group(group: InstanceGroupSpec, region: str) -> Iterator[Fault]:
     yield from _of_labels(group.cloud_labels)
+    yield from _of_key(("rootVolumeEncryptionKey",), group.root_volume_encryption_key)
+    if not group.dump().get("rootVolumeType", "pd-").startswith(("pd-", "hyperdisk-")):
+        yield ("rootVolumeType",), "is not a disk type of GKE", "Write it like pd-balanced."
+    if not 8 <= (group.kubelet.max_pods or 8) <= 512:
+        yield ("kubelet", "maxPods"), "must be from 8 to 512 on GKE", "Correct it."
+    if not re.fullmatch(r"default|.+@.+|", group.iam.service_account or ""):
+        fix = "Write it like NAME@PROJECT.iam.gserviceaccount.com."
+        yield ("iam", "serviceAccount"), "is not a service account's e-mail address", fix
+    for index, scope in enumerate(group.iam.oauth_scopes):
+        if not scope.startswith(prefix := "https://www.googleapis.com/auth/"):
+            yield ("iam", "oauthScopes", index), "is not a scope's URL", f"Start it with {prefix}."
     if (group.root_volume_size or _SMALLEST_DISK) < _SMALLEST_DISK:
         yield ("rootVolumeSize",), "is too small for GKE", f"Use {_SMALLEST_DISK} or more."
     for index, zone in enumerate(group.zones):

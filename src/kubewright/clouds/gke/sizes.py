@@ -1,8 +1,9 @@
 """Convert a group's total size into GKE's count for each zone.
 
 A size is rounded up to a multiple of the number of zones, or down if that would pass maxSize. If
-rounding down would leave fewer than minSize, or none, it is rounded up all the same: the
-autoscaler, whose bounds are totals, may then remove the surplus, which is no difference.
+rounding down leaves too few, single zones are resized. In a cluster without the safe defaults, a
+pool that shrinks is rounded up all the same: the autoscaler, whose bounds are totals, may then
+remove the surplus, which is no difference.
 """
 
 from __future__ import annotations
@@ -29,6 +30,11 @@ def per_zone(size: int, settings: Settings, zones: int) -> int:
     down, up = size // zones, -(-size // zones)
     fits_only_down = up * zones > settings["maxSize"] and down * zones >= settings["minSize"]
     return down if fits_only_down and down else up
+
+
+def at_first(size: int, settings: Settings, zones: int) -> int:
+    """Return the count that a new pool starts with, which never passes maxSize."""
+    return int(min(per_zone(size, settings, zones), settings["maxSize"] // zones))
 
 
 def without_surplus(size: int, settings: Settings, zones: int) -> int:

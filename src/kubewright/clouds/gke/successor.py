@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from google.cloud.container_v1 import NodePool, NodePoolAutoscaling
 
 from kubewright.clouds.gke import convert
-from kubewright.clouds.managed.model import LivePool, Settings
+from kubewright.clouds.managed.model import MAX_PODS, PRIVATE_NODES, LivePool, Settings
 
 # Output only, but for the version: a new pool has the control plane's.
 _NOT_INHERITED = (
@@ -33,8 +33,7 @@ def body(old: LivePool, new: Settings, fresh: convert.Raw) -> NodePool:
         setattr(config, key, asked[key])
     config.labels = {k: v for k, v in asked["labels"].items() if not k.startswith(_SANDBOX)}
     config.taints = [each for each in asked["taints"] if not each["key"].startswith(_SANDBOX)]
-    if config.boot_disk.size_gb:
-        config.boot_disk.size_gb = config.disk_size_gb
+    _deliver_edits(pool, old, new, fresh)
     if config.spot:
         config.preemptible = False
     if not config.workload_metadata_config.mode and "workload_metadata_config" in asked:
@@ -48,6 +47,24 @@ def body(old: LivePool, new: Settings, fresh: convert.Raw) -> NodePool:
         else:
             _clear(pool, ["autoscaling"])
     return pool
+
+
+def _deliver_edits(pool: NodePool, old: LivePool, new: Settings, fresh: convert.Raw) -> None:
+    """Set what was edited. The rest keeps the details that its fields do not say."""
+    config, asked = pool.config, fresh["config"]
+    edited = {path for path, value in new.items() if value != old.settings.get(path)}
+    for key in (key for path, key in convert.CONFIG_KEYS.items() if path in edited):
+        setattr(config, key, asked.get(key))
+    if MAX_PODS in edited:
+        pool.max_pods_constraint = fresh["max_pods_constraint"]
+    if PRIVATE_NODES in edited:
+        pool.network_config.enable_private_nodes = new[PRIVATE_NODES]
+    for key, count in convert.upgrade_settings(new).items():
+        setattr(pool.upgrade_settings, key, count)
+    if config.boot_disk.size_gb:
+        config.boot_disk.size_gb = config.disk_size_gb
+    if config.boot_disk.disk_type:
+        config.boot_disk.disk_type = config.disk_type
 
 
 def respecting_pdbs(pool: NodePool) -> NodePool.NodeDrainConfig:

@@ -15,6 +15,10 @@ DESCRIPTOR = CloudDescriptor(
     features=frozenset(
         {
             Feature.SELF_MANAGED,
+            Feature.NETWORK_CIDR,
+            Feature.MAX_PODS,
+            Feature.ROLLING_UPDATE,
+            Feature.MAX_SURGE,
             Feature.LINUX_NAMESPACES,
             Feature.SUBNETS,
             Feature.POD_CIDR,

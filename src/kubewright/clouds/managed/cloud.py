@@ -14,10 +14,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
-from kubewright.clouds.cloud import Cloud
+from kubewright.clouds.cloud import Cloud, Teardown
 from kubewright.clouds.managed import settings
-from kubewright.clouds.managed.faults import Fault
+from kubewright.clouds.managed.faults import Fault, as_problems
 from kubewright.clouds.managed.model import (
+    MAX_SURGE,
+    MAX_UNAVAILABLE,
+    PRIVATE_NODES,
     Connection,
     LiveCluster,
     LivePool,
@@ -27,9 +30,11 @@ from kubewright.clouds.managed.model import (
     Settings,
 )
 from kubewright.clouds.managed.names import Naming
+from kubewright.clouds.managed.overrides import Overrides
 from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.codegen.module import Address, Module
 from kubewright.errors import Problem
+from kubewright.kube.client import Object
 from kubewright.pki.kubeconfig import Credential
 from kubewright.registry import descriptor_of
 from kubewright.spec.manifest import Manifest
@@ -41,17 +46,25 @@ ID_LABEL = "kubewright-cluster-id"
 
 class ManagedCloud(Cloud):
     naming: ClassVar[Naming]
-    cluster_settings: ClassVar[Mapping[str, Setting]]
-    pool_settings: ClassVar[Mapping[str, Setting]]
+    cluster_fields: ClassVar[Mapping[str, Setting]]
+    pool_fields: ClassVar[Mapping[str, Setting]]
     """Beside minSize and maxSize, which every pool has."""
+    cluster_overrides: ClassVar[Overrides]
+    pool_overrides: ClassVar[Overrides]
+    usual_pool_values: ClassVar[Mapping[str, Any]] = {}
+    """What the cloud chooses for a pool's unset fields, which an import therefore leaves out."""
     pool_label: ClassVar[str]
     """The label by which a Node names its pool."""
     keeps_failed_requests: ClassVar[bool] = False
     """Whether it shows the values of a request that failed, and tries again if sent the same."""
     pools_go_first: ClassVar[bool] = False
     """Whether a cluster can be deleted only once its pools are."""
+    updates_pools_together: ClassVar[bool] = False
+    """Whether a new node image can be given only to all pools at once."""
     failed_pools_have_nodes: ClassVar[bool] = False
     """Whether some nodes of a pool whose creation failed may have joined, and run pods."""
+    kept_notes: ClassVar[tuple[str, ...]] = ()
+    """A sentence for each kind of resource that outlives a deleted cluster."""
     poll_seconds: ClassVar[float] = 2
     lag_seconds: ClassVar[float] = 60
     """How long after a write its reads may still show nothing of it."""
@@ -122,6 +135,14 @@ class ManagedCloud(Cloud):
         """
 
     @abstractmethod
+    def newer_image(self, live: LiveCluster, pool: LivePool) -> tuple[str, str] | None:
+        """Return the pool's node image and the newest for its minor version, if they differ."""
+
+    @abstractmethod
+    def upgrade_image(self, live: LiveCluster, pool: LivePool) -> Operation:
+        """Start replacing the pool's nodes by ones with the newest image."""
+
+    @abstractmethod
     def delete_pool(self, live: LiveCluster, pool: LivePool) -> Operation: ...
 
     @abstractmethod
@@ -152,6 +173,10 @@ class ManagedCloud(Cloud):
         """Return whether the pool can be given this larger size without losing a node."""
         return True
 
+    def drains_when_shrunk(self, pool: LivePool, size: int, desired: Settings) -> bool:
+        """Return whether the cloud drains the nodes that go, so that we need not choose them."""
+        return False
+
     def replacement_faults(self, pool: Pool) -> Iterable[Fault]:
         """Name the edits that `pool` cannot take without losing a setting of its predecessor."""
         return ()
@@ -162,6 +187,9 @@ class ManagedCloud(Cloud):
 
     def confirm_deletion(self) -> None:
         """Raise if the cloud would refuse to delete the cluster. It has a pool, which is next."""
+
+    def teardown(self, retained: Collection[str]) -> Teardown:
+        return replace(super().teardown(retained), kept_notes=self.kept_notes)
 
     def status_after_import(
         self, status: ClusterStatus, pools: Sequence[LivePool]
@@ -176,6 +204,34 @@ class ManagedCloud(Cloud):
         """Return what an imported manifest needs beside its location and `live.settings`."""
         return {}
 
+    def private_nodes(self, live: LiveCluster) -> bool | None:
+        """Return whether all nodes are private, or all public. It is None for a mix."""
+        found = {bool(each.settings.get(PRIVATE_NODES)) for each in self.pools(live)}
+        return found.pop() if len(found) == 1 else None
+
+    def adopted_pool(self, pool: LivePool) -> Settings:
+        """Return the fields of an imported pool's group."""
+        return {
+            path: value
+            for path, value in pool.settings.items()
+            if path != PRIVATE_NODES and value != self.usual_pool_values.get(path)
+        }
+
+    def creation_warnings(self) -> Iterable[str]:
+        """Name the choices that cannot be changed once the cluster exists."""
+        return ()
+
+    def add_on_objects(self, kubernetes: str) -> list[Object]:
+        """Return the objects that every apply keeps in a cluster of this minor version."""
+        return []
+
+    def upgrade_warnings(self, live: LiveCluster) -> Iterable[str]:
+        """Name what an upgrade of the control plane leaves behind."""
+        return ()
+
+    def successor_name(self, pool: Pool, old: LivePool, taken: Collection[str]) -> str:
+        return self.naming.successor(pool.group, pool.settings, taken)
+
     def canonical(self, path: str, value: Any) -> Any:
         """Return one spelling for all those that the cloud takes as the same.
 
@@ -185,7 +241,10 @@ class ManagedCloud(Cloud):
 
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
-        return cls.naming.problems(manifest, descriptor_of(manifest.cluster.cloud_provider).title)
+        title, overrides = descriptor_of(manifest.cluster.cloud_provider).title, cls.pool_overrides
+        return cls.naming.problems(manifest, title) + as_problems(
+            manifest, cls.cluster_overrides.faults(manifest.cluster), overrides.faults
+        )
 
     @classmethod
     def resolve_status(
@@ -193,8 +252,17 @@ class ManagedCloud(Cloud):
     ) -> ClusterStatus:
         """Remember the spec's groups and keys, so that they can be removed once it lacks them."""
         before = ManagedStatus.of(status)
+        named = settings.named_fields(manifest.cluster, cls.cluster_fields).union(
+            before.named_fields,
+            *(settings.named_fields(g, cls.pool_fields, n) for n, g in manifest.groups.items()),
+        )
+        pools = {each.cloud_name: name for name, each in manifest.groups.items() if each.cloud_name}
         after = replace(
             before,
+            # Only a cluster that was never applied, generated or imported has no endpoint at all.
+            safe_defaults=before.safe_defaults or status.endpoint is None,
+            named_fields=tuple(sorted(named)),
+            groups_by_pool={**before.groups_by_pool, **pools},
             groups=tuple(sorted({*before.groups, *manifest.groups})),
             owned_keys={
                 path: tuple(sorted(keys.union(before.owned_keys.get(path, ()))))
@@ -208,6 +276,20 @@ class ManagedCloud(Cloud):
         return ManagedStatus.of(self.status)
 
     @property
+    def name(self) -> str:
+        """The cluster's name in the cloud."""
+        return self.manifest.cluster.cloud_name or self.manifest.name
+
+    @cached_property
+    def cluster_settings(self) -> Mapping[str, Setting]:
+        return {**self.cluster_fields, **self.cluster_overrides.settings(self.manifest.cluster)}
+
+    @cached_property
+    def pool_settings(self) -> Mapping[str, Setting]:
+        overrides = map(self.pool_overrides.settings, self.manifest.groups.values())
+        return {**self.pool_fields, **{k: v for each in overrides for k, v in each.items()}}
+
+    @property
     def is_being_imported(self) -> bool:
         """Whether this object only serves `import cluster`, and so has no status yet."""
         return self.status == ClusterStatus()
@@ -218,17 +300,28 @@ class ManagedCloud(Cloud):
 
     @cached_property
     def desired(self) -> Settings:
-        return settings.desired(self.manifest.cluster, self.cluster_settings)
+        return settings.desired(self.manifest.cluster, self.cluster_settings, self.managed_status)
 
     @cached_property
     def desired_pools(self) -> list[Pool]:
-        """The pools that the spec asks for, each under its group's name, as a group's first pool
-        is.
-        """
+        """The pools that the spec asks for, each with the name of a group's first pool."""
         return [
-            Pool(name, name, settings.of_group(group, self.pool_settings), group.minimum)
+            Pool(group.cloud_name or name, name, self.group_settings(name), group.minimum)
             for name, group in self.manifest.groups.items()
         ]
+
+    def group_settings(self, name: str) -> Settings:
+        """Return the settings of a group's pool, with those that it takes from the cluster."""
+        group, spec = self.manifest.groups[name], self.manifest.cluster
+        pace = group.rolling_update.over(spec.rolling_update)
+        inherited = {
+            MAX_SURGE: pace.max_surge,
+            MAX_UNAVAILABLE: pace.max_unavailable,
+            PRIVATE_NODES: self.desired.get(PRIVATE_NODES, spec.private_nodes),
+        }
+        known = {path: value for path, value in inherited.items() if path in self.pool_fields}
+        own = settings.of_group(name, group, self.pool_settings, self.managed_status)
+        return own | settings.present(known)
 
     def lasting_name(self, pool: Pool) -> str:
         """Return the pool's name in Terraform code, which changes only when it is replaced."""
@@ -246,7 +339,14 @@ class ManagedCloud(Cloud):
 
     def group_of(self, pool: LivePool) -> str | None:
         """Return the pool's group, among all the groups that the spec has ever had."""
-        return self.naming.group_of(pool.name, self.managed_status.groups)
+        status = self.managed_status
+        named = status.groups_by_pool.get(pool.name)
+        return named or self.naming.group_of(pool.name, status.groups)
+
+    def desired_of(self, pool: LivePool) -> Settings:
+        """Return what the spec asks of the pool's group, or nothing if it has no such group."""
+        group = self.group_of(pool)
+        return next((each.settings for each in self.desired_pools if each.group == group), {})
 
 
 @runtime_checkable
@@ -265,3 +365,13 @@ class UpgradesPools(Protocol):
 
     def upgrade_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
         """Start upgrading a pool to the version of the control plane."""
+
+
+@runtime_checkable
+class UpgradesAddOns(Protocol):
+    """A cloud whose add-ons stay at their versions when the control plane moves on."""
+
+    def newer_add_ons(self, live: LiveCluster, kubernetes: str) -> dict[str, tuple[str, str]]:
+        """Return the version of each unpinned add-on, and the newer default for `kubernetes`."""
+
+    def upgrade_add_on(self, name: str, version: str) -> Operation: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,10 @@ def in_turn(*starts: Callable[[], Operation]) -> Operation:
     return pending_reason
 
 
+def done() -> None:
+    """Poll a write that takes effect at once, and so has nothing to wait for."""
+
+
 class Busy(TemporaryError):
     """The cloud did not take the request: it is throttling, or another operation is under way."""
 
@@ -39,13 +43,33 @@ class Setting:
     """What holds when the spec is silent. None leaves it to the cloud, and compares nothing."""
     fixed: bool = False
     """Whether only a new pool, or a new cluster, can have another value."""
+    safe_default: Any = None
+    """What takes the place of `default` in a cluster that has the safe defaults."""
+    once_removed: Any = None
+    """What holds when the spec is silent, and once had the field."""
+    fixed_once_set: bool = False
+    change_with: str = ""
+    """For a fixed setting that the cloud can change by disrupting nodes, the command that does."""
+    after_upgrade: bool = False
+    """Whether its new value may need the new version of the control plane."""
+    secret: bool = False
+    """Whether a plan shows only a digest of it."""
 
 
+LOGS, WINDOW, SECRETS_KEY = "controlPlaneLogs", "maintenanceWindow", "secretsEncryptionKey"
+NETWORK_POLICY, PRIVATE_NODES, MAX_PODS = "networkPolicy", "privateNodes", "kubelet.maxPods"
+MAX_SURGE, MAX_UNAVAILABLE = "rollingUpdate.maxSurge", "rollingUpdate.maxUnavailable"
 ZONAL_POOL = {
     "machineType": Setting(fixed=True),
     "zones": Setting(fixed=True),
     "rootVolumeSize": Setting(fixed=True),
+    "rootVolumeType": Setting(fixed=True),
     "spot": Setting(False, fixed=True),
+    "imageType": Setting(fixed=True),
+    MAX_PODS: Setting(fixed=True),
+    PRIVATE_NODES: Setting(fixed=True),
+    MAX_SURGE: Setting(),
+    MAX_UNAVAILABLE: Setting(),
     "nodeLabels": Setting({}),
     "taints": Setting([]),
     "cloudLabels": Setting({}),
@@ -61,6 +85,8 @@ class Status:
     """In the cloud's own words."""
     resume: str = ""
     """If an operator aborted its last operation, the command that resumes it."""
+    start: str = ""
+    """If an operator stopped it, the command that starts it."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +115,10 @@ class LivePool:
     zone_sizes: tuple[int, ...] = ()
     """The number of nodes in each zone, on a cloud that resizes a pool by zone."""
     raw: Any = field(default=None, repr=False, compare=False)
+    as_request: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """Its description with the keys of the request that creates it, which `overrides` name."""
+    has_own_image: bool = False
+    """Whether it runs an image of the user's, which the cloud cannot upgrade."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +130,7 @@ class LiveCluster:
     settings: Settings
     status: Status = Status()
     raw: Any = field(default=None, repr=False, compare=False)
+    as_request: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

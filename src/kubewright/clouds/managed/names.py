@@ -43,9 +43,20 @@ class Naming:
         return next((each for each in groups if pool[:-_OF_SETTINGS] == self._stem(each)), None)
 
     def problems(self, manifest: Manifest, cloud: str) -> list[Problem]:
-        found, at = [], ("metadata", "name")
-        if fix := self.cluster.fix(manifest.name):
-            found.append(manifest.problem(f"cannot name a cluster on {cloud}", fix, path=at))
+        found, at, other_name = [], ("metadata", "name"), ("spec", "cloudName")
+        given = manifest.cluster.cloud_name
+        if fix := self.cluster.fix(manifest.name if given is None else given):
+            path = at if given is None else other_name
+            found.append(manifest.problem(f"cannot name a cluster on {cloud}", fix, path=path))
+        taken = set(manifest.groups)
+        for name, group in manifest.groups.items():
+            if (given := group.cloud_name) in (None, name):
+                continue
+            fix = "Another group has that name." if given in taken else self.pool.fix(str(given))
+            taken.add(str(given))
+            if fix:
+                message = f"cannot name a pool on {cloud}"
+                found.append(manifest.problem(message, fix, path=other_name, group=name))
         stems = {self._stem(name): name for name in manifest.groups}
         for name in manifest.groups:
             other = stems.get(name[:-_OF_SETTINGS]) or stems[self._stem(name)]

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from kubewright.clock import wait_until
 from kubewright.clouds.managed.cloud import ManagedCloud
-from kubewright.clouds.managed.model import LiveCluster, LivePool, Status
+from kubewright.clouds.managed.model import LiveCluster, LivePool, Settings, Status
+from kubewright.clouds.managed.overrides import Overrides
 from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.errors import KubewrightError
 
 _PATIENCE = 120
 _Answer = TypeVar("_Answer")
+_Live = TypeVar("_Live", LiveCluster, LivePool)
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,15 @@ class ObservedState:
     pools: list[LivePool] = field(default_factory=list)
     name_conflict: bool = False
     """Whether a cluster that neither carries our id nor was imported has our name."""
+    foreign: frozenset[str] = frozenset()
+    """The pools that are of no group. They neither fail nor delay anything."""
 
     @property
     def statuses(self) -> dict[str, Status]:
         own = {"the cluster": self.cluster.status} if self.cluster else {}
-        return own | {f"pool {each.name}": each.status for each in self.pools}
+        return own | {
+            f"pool {each.name}": each.status for each in self.pools if each.name not in self.foreign
+        }
 
     @property
     def busy(self) -> str | None:
@@ -43,11 +49,20 @@ def observe(cloud: ManagedCloud, status: ManagedStatus) -> ObservedState:
         live = cloud.find(known) or (cloud.find("") if known else None)
         if live and live.id != known and not cloud.carries_our_id(live, status):
             return ObservedState(name_conflict=True)
+        if live is None:
+            return ObservedState()
+        pools = sorted(cloud.pools(live), key=lambda pool: pool.name)
         return ObservedState(
-            live, sorted(cloud.pools(live), key=lambda pool: pool.name) if live else []
+            _with_overrides(live, cloud.cluster_overrides, cloud.desired),
+            [_with_overrides(p, cloud.pool_overrides, cloud.desired_of(p)) for p in pools],
+            foreign=frozenset(pool.name for pool in pools if cloud.group_of(pool) is None),
         )
 
     return with_retries(cloud, read_once)
+
+
+def _with_overrides(live: _Live, overrides: Overrides, desired: Settings) -> _Live:
+    return replace(live, settings=live.settings | overrides.observed(live.as_request, desired))
 
 
 def check_control_plane(cloud: ManagedCloud, observed: ObservedState, message: str = "") -> None:

@@ -42,11 +42,21 @@ class ManagedStatus(CloudStatus):
     """The request that may still be under way. An upgrade that is sent twice might go too far."""
     upgrade_to: str = stored("upgradeTo")
     """The version that `upgrade cluster` chose, for a spec that names none."""
+    updates_due: bool = stored("updatesDue", False, FLAG)
+    """Whether pools, node images and add-ons have yet to follow an upgrade that we began."""
+    add_ons_version: str = stored("addOnsVersion")
+    """The minor version of Kubernetes that our own add-ons are chosen for."""
+    safe_defaults: bool = stored("safeDefaults", False, FLAG)
+    """Whether unset fields mean `Setting.safe_default`. That is decided once, at creation."""
     has_services: bool = stored("hasServices", False, FLAG)
     """It stays set until the last service has been pruned."""
 
     groups: tuple[str, ...] = stored("groups", (), JSON_LIST, always=True)
     """Every group that the spec has ever had, so that a removed one's pool is known as ours."""
+    groups_by_pool: Mapping[str, str] = stored("groupsByPool", {}, JSON)
+    """The group of each cloudName that a group has ever had."""
+    named_fields: tuple[str, ...] = stored("namedFields", (), JSON_LIST)
+    """As GROUP/PATH or /PATH, each field with `Setting.once_removed` that the spec has ever had."""
     owned_keys: Mapping[str, tuple[str, ...]] = stored_by_prefix("keys/", JSON_LIST)
     """For labels, tags and taints, every key that the spec has ever set."""
 

@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from kubewright.clouds.managed.cloud import ManagedCloud, RemovesNamedNodes, UpgradesPools
-from kubewright.clouds.managed.model import LiveCluster, LivePool, Operation, Pool, Settings
-from kubewright.clouds.managed.observation import ObservedState
+from kubewright.clouds.managed.cloud import (
+    ManagedCloud,
+    RemovesNamedNodes,
+    UpgradesAddOns,
+    UpgradesPools,
+)
+from kubewright.clouds.managed.model import (
+    LiveCluster,
+    LivePool,
+    Operation,
+    Pool,
+    Setting,
+    Settings,
+)
+from kubewright.clouds.managed.observation import ObservedState, with_retries
+from kubewright.clouds.managed.settings import present, truthy
 from kubewright.graph.plan import Action, Change, Difference, Disruption, differences
+from kubewright.graph.values import Content
 from kubewright.spec.versions import minor, minor_text
 
-CONTROL_PLANE, POOL = "ControlPlane", "Pool"
-VERSION = "kubernetesVersion"
+CONTROL_PLANE, POOL, ADD_ON = "ControlPlane", "Pool", "AddOn"
+VERSION, IMAGE = "kubernetesVersion", "nodeImage"
 PROTECTION = "deletionProtection"
 _STATUS = "status"
+_ADD_ON_VERSION = r"\w+\.addOns\.[^.]+\.version"
 
 
 @dataclass(frozen=True)
@@ -44,8 +61,9 @@ class Step:
         """Whether generated code ignores this change: versions and sizes, which the cloud moves
         too.
         """
-        found = {each.field for each in self.change.differences}
-        ignored = {VERSION, _STATUS, "size", "minSize", "maxSize"}
+        # An add-on's version is among them, because it can follow only an upgrade.
+        found = {re.sub(_ADD_ON_VERSION, "version", d.field) for d in self.change.differences}
+        ignored = {VERSION, IMAGE, _STATUS, "version", "size", "minSize", "maxSize"}
         return self.change.action is Action.UPDATE and found <= ignored
 
 
@@ -58,11 +76,20 @@ def least_version(cloud: ManagedCloud) -> str | None:
     return minor_text(asked) if asked else None
 
 
+def following_version(cloud: ManagedCloud, live: LiveCluster) -> str | None:
+    """Return the minor version that pools and add-ons move to, during an upgrade of ours."""
+    if (least := least_version(cloud)) and minor(live.version) < minor(least):
+        return least
+    return minor_text(live.version) if cloud.managed_status.updates_due else None
+
+
 def steps(cloud: ManagedCloud, observed: ObservedState) -> list[Step]:
     if (live := observed.cluster) is None:
         desired = cloud.desired | {VERSION: cloud.manifest.cluster.kubernetes_version}
-        creation = Change(Action.CREATE, CONTROL_PLANE, cloud.manifest.name, _listed(desired))
-        return [Step(creation), *(Step(_creation(p), makes=p) for p in cloud.desired_pools)]
+        creation = Change(
+            Action.CREATE, CONTROL_PLANE, cloud.manifest.name, _listed(cloud, desired)
+        )
+        return [Step(creation), *(Step(_creation(cloud, p), makes=p) for p in cloud.desired_pools)]
     members: dict[str | None, list[LivePool]] = {}
     for pool in observed.pools:
         members.setdefault(cloud.group_of(pool), []).append(pool)
@@ -71,9 +98,14 @@ def steps(cloud: ManagedCloud, observed: ObservedState) -> list[Step]:
         for want in cloud.desired_pools
     }
     serving = [pool for pool in current.values() if pool]
+    changes, following = cluster_changes(cloud, live), following_version(cloud, live)
+    late = {k: v for k, v in changes.items() if cloud.cluster_settings[k].after_upgrade}
     due = [
-        *_settings(cloud, live, cluster_changes(cloud, live)),
-        *_upgrades(cloud, live, serving),
+        *_settings(cloud, live, {k: v for k, v in changes.items() if k not in late}),
+        *_upgrades(cloud, live, serving, following or least_version(cloud)),
+        *_settings(cloud, live, late),
+        *(add_on_updates(cloud, live, following) if following else ()),
+        *(image_updates(cloud, live, serving) if following == minor_text(live.version) else ()),
         *(
             step
             for want in cloud.desired_pools
@@ -108,30 +140,61 @@ def cluster_changes(cloud: ManagedCloud, live: LiveCluster) -> Settings:
 
 def _settings(cloud: ManagedCloud, live: LiveCluster, changes: Settings) -> Iterator[Step]:
     if changes:
-        found = _differences(live.settings, changes)
+        found = _differences(cloud, live.settings, changes)
         change = Change(Action.UPDATE, CONTROL_PLANE, cloud.manifest.name, found)
         yield Step(change, partial(cloud.change, live, changes))
 
 
-def _upgrades(cloud: ManagedCloud, live: LiveCluster, pools: list[LivePool]) -> Iterator[Step]:
-    """Yield the upgrades. A pool that trails the control plane catches up before that moves on."""
-    if (least := least_version(cloud)) is None:
-        return
-    now, behind = minor(live.version), [p for p in pools if minor(p.version) < minor(least)]
+def is_upgradable(cloud: ManagedCloud, pool: LivePool) -> bool:
+    """Return whether the pool's image is left to the cloud, and so can follow the control plane."""
+    wanted = cloud.desired_of(pool)
+    return bool(wanted) and not (pool.has_own_image or wanted.get("imageVersion"))
 
-    def of_pool(pool: LivePool, old: int, new: int) -> Change:
-        found, effect = (Difference(VERSION, f"1.{old}", f"1.{new}"),), "replaces its machines"
-        return Change(Action.UPDATE, POOL, pool.name, found, Disruption.REPLACES_MACHINES, effect)
 
-    if isinstance(cloud, UpgradesPools):
-        for pool in (each for each in behind if minor(each.version) < now):
-            change = of_pool(pool, minor(pool.version), now)
+def pool_upgrades(cloud: ManagedCloud, live: LiveCluster, pools: list[LivePool]) -> Iterator[Step]:
+    """Yield the steps that bring pools to the minor version of the control plane."""
+    for pool in (each for each in pools if is_upgradable(cloud, each)):
+        if isinstance(cloud, UpgradesPools) and minor(pool.version) < minor(live.version):
+            change = _reimaging(pool, VERSION, minor_text(pool.version), minor_text(live.version))
             yield Step(change, partial(cloud.upgrade_pool, live, pool))
-    if now < minor(least):
-        found = (Difference(VERSION, f"1.{now}", f"1.{now + 1}"),)
+
+
+def image_updates(cloud: ManagedCloud, live: LiveCluster, pools: list[LivePool]) -> Iterator[Step]:
+    """Yield the steps that give the newest image to the pools of the control plane's version."""
+    for pool in (each for each in pools if is_upgradable(cloud, each) and not each.status.start):
+        level = minor(pool.version) == minor(live.version)
+        if level and (images := with_retries(cloud, partial(cloud.newer_image, live, pool))):
+            yield Step(_reimaging(pool, IMAGE, *images), partial(cloud.upgrade_image, live, pool))
+
+
+def add_on_updates(cloud: ManagedCloud, live: LiveCluster, kubernetes: str) -> Iterator[Step]:
+    if not isinstance(cloud, UpgradesAddOns):
+        return
+    newer = with_retries(cloud, partial(cloud.newer_add_ons, live, kubernetes))
+    for name, (old, new) in newer.items():
+        change = Change(Action.UPDATE, ADD_ON, name, (Difference("version", old, new),))
+        yield Step(change, partial(cloud.upgrade_add_on, name, new))
+
+
+def _upgrades(
+    cloud: ManagedCloud, live: LiveCluster, pools: list[LivePool], least: str | None
+) -> Iterator[Step]:
+    """Yield the upgrades. A pool that trails the control plane catches up before that moves on."""
+    if least is None:
+        return
+    behind = [p for p in pools if minor(p.version) < minor(least) and is_upgradable(cloud, p)]
+    yield from pool_upgrades(cloud, live, behind)
+    if minor(live.version) < minor(least):
+        old, new = minor_text(live.version), f"1.{minor(live.version) + 1}"
+        found = (Difference(VERSION, old, new),)
         change = Change(Action.UPDATE, CONTROL_PLANE, cloud.manifest.name, found)
-        yield Step(change, partial(cloud.upgrade, live, f"1.{now + 1}"))
-        yield from (Step(of_pool(pool, now, now + 1)) for pool in behind)
+        yield Step(change, partial(cloud.upgrade, live, new))
+        yield from (Step(_reimaging(pool, VERSION, old, new)) for pool in behind)
+
+
+def _reimaging(pool: LivePool, field: str, old: str, new: str) -> Change:
+    found, effect = (Difference(field, old, new),), "replaces its machines"
+    return Change(Action.UPDATE, POOL, pool.name, found, Disruption.REPLACES_MACHINES, effect)
 
 
 def _retries(cloud: ManagedCloud, live: LiveCluster, pools: list[LivePool]) -> Iterator[Step]:
@@ -157,15 +220,15 @@ def _pool(
         drained = pool if cloud.failed_pools_have_nodes else None
         yield replace(_retirement(cloud, live, pool, want.group), retires=drained)
     if current is None:
-        change, new = _creation(want), want
+        change, new = _creation(cloud, want), want
         if old:
-            found = _differences(old[0].settings, _fixed_changes(cloud, old[0], want))
+            found = _differences(cloud, old[0].settings, _fixed_changes(cloud, old[0], want))
             effect = f"replaces the machines of group {want.group}: the new pool comes first"
             change = Change(
                 Action.REPLACE, POOL, want.group, found, Disruption.REPLACES_MACHINES, effect
             )
-            name = cloud.naming.successor(want.group, want.settings, [p.name for p in members])
-            kept = {path: value for path, value in old[0].settings.items() if value is not None}
+            name = cloud.successor_name(want, old[0], [pool.name for pool in members])
+            kept = present(old[0].settings)
             edits = cloud.changed_settings(kept, want.settings)
             size = _clamped(old[0].size or 0, want)
             new = Pool(name, want.group, want.settings | kept | edits, size, replaces=old[0])
@@ -181,16 +244,19 @@ def _adjustment(
 ) -> Iterator[Step]:
     changes = cloud.changed_settings(pool.settings, want.settings)
     harm, shrinks = Disruption.NOTHING, None
-    if pool.size is not None:
+    # A stopped pool has no nodes, and gets its own size back when it is started.
+    if pool.size is not None and not pool.status.start:
         size = _clamped(pool.size, want)
         if size < pool.size:
             changes["size"], harm = size, Disruption.REMOVES_MACHINES
-            if isinstance(cloud, RemovesNamedNodes):
+            if isinstance(cloud, RemovesNamedNodes) and not cloud.drains_when_shrunk(
+                pool, size, want.settings
+            ):
                 shrinks = Shrink(pool, size, partial(cloud.shrink_pool, live, pool, changes))
         elif size > pool.size and cloud.can_grow(pool, size, want.settings):
             changes["size"] = size
     if changes:
-        found = _differences(pool.settings | {"size": pool.size}, changes)
+        found = _differences(cloud, pool.settings | {"size": pool.size}, changes)
         change = Change(Action.UPDATE, POOL, pool.name, found, harm)
         start = partial(cloud.change_pool, live, pool, changes)
         yield Step(change, start, want.group, shrinks=shrinks)
@@ -212,17 +278,22 @@ def _retirement(cloud: ManagedCloud, live: LiveCluster, pool: LivePool, group: s
     return Step(change, partial(cloud.delete_pool, live, pool), group, retires=pool)
 
 
-def _creation(pool: Pool) -> Change:
-    return Change(Action.CREATE, POOL, pool.name, _listed(pool.settings))
+def _creation(cloud: ManagedCloud, pool: Pool) -> Change:
+    return Change(Action.CREATE, POOL, pool.name, _listed(cloud, pool.settings))
 
 
 def _clamped(size: int, pool: Pool) -> int:
     return int(min(max(size, pool.settings["minSize"]), pool.settings["maxSize"]))
 
 
-def _listed(desired: Settings) -> tuple[Difference, ...]:
-    return _differences({}, {path: value for path, value in desired.items() if value})
+def _listed(cloud: ManagedCloud, desired: Settings) -> tuple[Difference, ...]:
+    return _differences(cloud, {}, truthy(desired))
 
 
-def _differences(live: Settings, changes: Settings) -> tuple[Difference, ...]:
-    return tuple(differences({path: live.get(path) for path in changes}, changes))
+def _differences(cloud: ManagedCloud, live: Settings, changes: Settings) -> tuple[Difference, ...]:
+    def shown(values: Settings) -> Settings:
+        found = {path: values.get(path) for path in changes}
+        secret = (p for p in found if found[p] and cloud.pool_fields.get(p, Setting()).secret)
+        return found | {p: str(Content(json.dumps(found[p], sort_keys=True))) for p in secret}
+
+    return tuple(differences(shown(live), shown(changes)))

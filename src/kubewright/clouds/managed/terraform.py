@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kubewright.clouds.managed.cloud import ManagedCloud
+from kubewright.clouds.managed.model import Settings
+from kubewright.clouds.managed.overrides import Overrides
+from kubewright.clouds.managed.settings import merged, nested, present
 from kubewright.codegen.module import Code
+from kubewright.graph.values import Map
 
 
 def arguments(names: str, within: str = "") -> list[str]:
@@ -26,3 +30,38 @@ def cluster_lifecycle(cloud: ManagedCloud, ignored: Iterable[str]) -> dict[str, 
 
 def pool_lifecycle(ignored: Iterable[str]) -> dict[str, Any]:
     return {"create_before_destroy": True} | ignoring(ignored)
+
+
+def with_arguments(
+    body: Mapping[str, Any], ignored: Iterable[str], more: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """Add arguments, given by their dotted paths, and return the body and what is still ignored."""
+    more = present(more)
+    paths = [f"{_reference(path)}[" for path in more]
+    left = [name for name in ignored if not any(each.startswith(f"{name}[") for each in paths)]
+    return merged(body, nested(more)), left
+
+
+def with_overrides(
+    body: Mapping[str, Any], ignored: Iterable[str], overrides: Overrides, settings: Settings
+) -> tuple[dict[str, Any], list[str]]:
+    """Add the overrides.
+
+    One that is fixed is ignored with its whole block, whose defaults are the provider's own.
+    """
+    found, left = dict(body), list(ignored)
+    for path, value in settings.items():
+        if not (key := overrides.key_of(path)):
+            continue
+        given = overrides.arguments({path: value})
+        more = {k: Map(v) if isinstance(v, dict) else v for k, v in given.items()}
+        found, tracked = with_arguments(found, left, more)
+        if overrides.in_place(key):
+            left = tracked
+        else:
+            left += [_reference(".".join(each.split(".")[:2])) for each in more]
+    return found, list(dict.fromkeys(left))
+
+
+def _reference(path: str) -> str:
+    return path.replace(".", "[0].")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -22,15 +22,16 @@ from kubewright.clouds.managed.model import (
 )
 from kubewright.clouds.managed.names import Naming, Rule
 from kubewright.clouds.managed.settings import at as value_at
+from kubewright.clouds.managed.settings import merged
 from kubewright.clouds.managed.status import ManagedStatus
-from kubewright.clouds.ovh import convert, limits, terraform
+from kubewright.clouds.ovh import convert, limits, overrides, terraform
 from kubewright.clouds.ovh.api import Api
 from kubewright.codegen.module import Address, Module
 from kubewright.errors import Conflict, KubewrightError, NotFound, Problem, TemporaryError
 from kubewright.pki.kubeconfig import Credential
 from kubewright.spec.manifest import Manifest
 
-_PLUGINS = "ovh.admissionPlugins."
+_PLUGINS, _OIDC_OVERRIDES = "ovh.admissionPlugins.", f"ovh.overrides.{overrides.OIDC}"
 # How far from the time of our request the creation time of the cluster that it made can be.
 _CREATION_SKEW = timedelta(minutes=5)
 
@@ -40,7 +41,13 @@ class OvhCloud(ManagedCloud):
         Rule(r".+", 63, "characters"),
         Rule(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", 63, "lower-case letters, digits and dashes"),
     )
-    cluster_settings, pool_settings, pool_label = convert.CLUSTER, convert.POOL, "nodepool"
+    cluster_fields, pool_fields, pool_label = convert.CLUSTER, convert.POOL, "nodepool"
+    cluster_overrides, pool_overrides = overrides.CLUSTER, overrides.POOL
+    updates_pools_together = True
+    kept_notes = (
+        "Volumes, load balancers and floating IPs that Kubernetes made may stay in the project. "
+        "Delete their claims and Services first, or look in the console afterwards.",
+    )
 
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
@@ -65,9 +72,20 @@ class OvhCloud(ManagedCloud):
             # Taken for an empty list, it would say that the API is open.
             raise TemporaryError("OVHcloud does not list the cluster's IP restrictions")
         version = re.split("[-+]", raw["version"])[0]
-        return LiveCluster(
-            raw["id"], version, convert.cluster_settings(raw, cidrs or [], oidc), status, raw
-        )
+        settings = convert.cluster_settings(raw, cidrs or [], oidc)
+        if (stream := self.desired.get(convert.LOG_STREAM)) or self.is_being_imported:
+            streams = list(self._subscriptions(raw["id"]))
+            settings[convert.LOG_STREAM] = (
+                stream if stream in streams else min(streams, default=None)
+            )
+        return LiveCluster(raw["id"], version, settings, status, raw, raw | {overrides.OIDC: oidc})
+
+    def creation_warnings(self) -> Iterator[str]:
+        if not self.manifest.cluster.ovh.plan:
+            yield (
+                "The cluster gets OVHcloud's Free plan, whose control plane is in one zone, and "
+                "cannot change plans later. Set ovh.plan to standard, or to free."
+            )
 
     def carries_our_id(self, live: LiveCluster, status: ManagedStatus) -> bool:
         """Return whether the cluster is ours.
@@ -100,7 +118,9 @@ class OvhCloud(ManagedCloud):
     def create(
         self, desired: Settings, version: str | None, pools: Sequence[Pool]
     ) -> tuple[str, Operation]:
-        body = convert.cluster_body(desired) | {"name": self.manifest.name, "region": self._region}
+        body = convert.cluster_body(desired) | {"name": self.name, "region": self._region}
+        body = self.cluster_overrides.laid_over(body, desired)
+        body.pop(overrides.OIDC, None)
         made = self._api.call("POST", "/kube", body | ({"version": version} if version else {}))
         return made["id"], self._until_ready(f"/kube/{made['id']}", "the cluster")
 
@@ -119,10 +139,18 @@ class OvhCloud(ManagedCloud):
                 "apiServer": {"admissionPlugins": lists}
             }
             self._api.call("PUT", f"{at}/customization", whole)
-        elif path == "ovh.oidc":
-            method = "DELETE" if not value else "PUT" if live.settings[path] else "POST"
+        elif path == "ovh.overrides.customization":
+            self._api.call(
+                "PUT", f"{at}/customization", merged(live.raw.get("customization"), value)
+            )
+        elif path == convert.LOG_STREAM:
+            self._api.call("POST", f"{at}/log/subscription", {"kind": "audit", "streamId": value})
+        elif path in ("ovh.oidc", _OIDC_OVERRIDES):
+            value = self.desired["ovh.oidc"]
+            method = "DELETE" if not value else "PUT" if live.settings["ovh.oidc"] else "POST"
             present = self._api.call("GET", f"{at}/openIdConnect") if method == "PUT" else {}
-            body = convert.oidc_body(value, present) if value else None
+            further = self.desired.get(_OIDC_OVERRIDES, {})
+            body = convert.oidc_body(value, present) | further if value else None
             self._api.call(method, f"{at}/openIdConnect", body)
         elif path == "ovh.routing":
             self._api.call("PUT", f"{at}/privateNetworkConfiguration", convert.routing_body(value))
@@ -152,6 +180,7 @@ class OvhCloud(ManagedCloud):
     def create_pool(self, live: LiveCluster, pool: Pool) -> Operation:
         old = pool.replaces.raw if pool.replaces else {}
         body = convert.pool_body(pool.settings, pool.size, self.cluster_id, old)
+        body = self.pool_overrides.laid_over(body, pool.settings)
         made = self._api.call("POST", f"/kube/{live.id}/nodepool", body | {"name": pool.name})
         return self._until_ready(f"/kube/{live.id}/nodepool/{made['id']}", f"the pool {pool.name}")
 
@@ -170,10 +199,21 @@ class OvhCloud(ManagedCloud):
             body["desiredNodes"] = changes["size"]
         if named := [each for each in drained if each]:
             body["nodesToRemove"] = named
-        if changes.keys() & {"nodeLabels", "taints"}:
+        given = self.pool_overrides.within(changes)
+        if changes.keys() & {"nodeLabels", "taints"} or "template" in given:
             body["template"] = convert.template(new, pool.raw.get("template") or {})
+        body |= {key: merged(body.get(key) or pool.raw.get(key), given[key]) for key in given}
         self._api.call("PUT", at, body)
         return self._until_ready(at, f"the pool {pool.name}")
+
+    def newer_image(self, live: LiveCluster, pool: LivePool) -> tuple[str, str] | None:
+        is_behind = live.raw.get("isUpToDate") is False
+        return (live.raw["version"], "the latest patch") if is_behind else None
+
+    def upgrade_image(self, live: LiveCluster, pool: LivePool) -> Operation:
+        """Start the update to the latest patch, which OVHcloud has only for a whole cluster."""
+        self._api.call("POST", f"/kube/{live.id}/update", {"strategy": "LATEST_PATCH"})
+        return self._until_ready(f"/kube/{live.id}", "the cluster")
 
     def delete_pool(self, live: LiveCluster, pool: LivePool) -> Operation:
         return self._deleted(f"/kube/{live.id}/nodepool/{pool.raw['id']}")
@@ -193,7 +233,7 @@ class OvhCloud(ManagedCloud):
     def find_import_ids(
         self, live: LiveCluster, pools: Mapping[str, LivePool]
     ) -> dict[Address, str]:
-        return terraform.import_ids(self, live, pools)
+        return terraform.import_ids(self, live, pools, self._subscriptions(live.id))
 
     @cached_property
     def _api(self) -> Api:
@@ -215,6 +255,12 @@ class OvhCloud(ManagedCloud):
                 f"run `kubewright delete cluster {name} --unregister --yes`.",
             ) from None
 
+    def _subscriptions(self, cluster: str) -> dict[str, str]:
+        """Return the id of each log subscription, by its stream."""
+        at = f"/kube/{cluster}/log/subscription"
+        listed = {each: self._api.find(f"{at}/{each}") for each in self._api.find(at) or ()}
+        return {raw["streamId"]: known for known, raw in listed.items() if raw}
+
     def _is_marked(self, cluster: str) -> bool:
         pools = self._api.find(f"/kube/{cluster}/nodepool") or ()
         annotations = (value_at(raw, "template.metadata.annotations") or {} for raw in pools)
@@ -222,7 +268,7 @@ class OvhCloud(ManagedCloud):
 
     def _by_name(self) -> convert.Raw | None:
         listed = (self._api.find(f"/kube/{each}") for each in self._listed())
-        ours = (self.manifest.name, self._region)
+        ours = (self.name, self._region)
         found = [raw for raw in listed if raw and (raw["name"], raw["region"].upper()) == ours]
         if len(found) > 1:
             found = [raw for raw in found if self._is_marked(raw["id"])] or found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any
 
 from kubewright.clouds.managed.model import LivePool, Setting, Settings, Status
@@ -10,6 +11,7 @@ from kubewright.spec.model.labels import parse_taint
 
 Raw = dict[str, Any]
 
+LOG_STREAM = "ovh.logStreamID"
 CLUSTER = {
     "podCIDR": Setting(fixed=True),
     "serviceClusterIPRange": Setting(fixed=True),
@@ -23,6 +25,8 @@ CLUSTER = {
     "ovh.loadBalancersSubnetID": Setting(),
     "ovh.routing": Setting({}),
     "ovh.oidc": Setting({}),
+    "ovh.plan": Setting(fixed=True),
+    LOG_STREAM: Setting(),
 }
 POOL = {
     "machineType": Setting(fixed=True),
@@ -35,6 +39,7 @@ POOL = {
 _CLUSTER_KEYS = {
     "podCIDR": "ipAllocationPolicy.podsIpv4Cidr",
     "serviceClusterIPRange": "ipAllocationPolicy.servicesIpv4Cidr",
+    "ovh.plan": "plan",
     "ovh.updatePolicy": "updatePolicy",
     "ovh.kubeProxyMode": "kubeProxyMode",
     "ovh.admissionPlugins.enabled": "customization.apiServer.admissionPlugins.enabled",
@@ -126,9 +131,10 @@ def live_pool(raw: Raw, version: str) -> LivePool:
         found["minSize"] = found["maxSize"] = raw["desiredNodes"]
     state = status(raw)
     creation_failed = bool(state.failure) and not raw["currentNodes"]
-    return LivePool(
-        raw["name"], version, raw["desiredNodes"], found, state, creation_failed, raw=raw
-    )
+    request = deepcopy(raw)
+    (at(request, "template.metadata.annotations") or {}).pop(ID_ANNOTATION, None)
+    size = raw["desiredNodes"]
+    return LivePool(raw["name"], version, size, found, state, creation_failed, (), raw, request)
 
 
 def pool_body(settings: Settings, size: int, cluster_id: str, old: Raw) -> Raw:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubewright.clouds.managed.faults import Fault, as_problems
+from kubewright.clouds.ovh.overrides import OIDC
 from kubewright.errors import Problem
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.group import InstanceGroupSpec
@@ -21,6 +22,8 @@ def _of_network(own: Ovh) -> Iterator[Fault]:
     for key in ("loadBalancersSubnetID", "nodesSubnetID", "routing"):
         if key in own.dump() and not own.private_network_id:
             yield ("ovh", key), "needs privateNetworkID", "Add that."
+    if isinstance(own.overrides, dict) and OIDC in own.overrides and not own.oidc:
+        yield ("ovh", "overrides", OIDC), "needs ovh.oidc", "Add that."
 
 
 def _of_group(group: InstanceGroupSpec) -> Iterator[Fault]:

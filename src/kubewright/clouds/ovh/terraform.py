@@ -15,8 +15,10 @@ from kubewright.clouds.managed.terraform import (
     cluster_lifecycle,
     ignoring,
     pool_lifecycle,
+    with_overrides,
 )
 from kubewright.clouds.ovh import convert
+from kubewright.clouds.ovh.overrides import OIDC
 from kubewright.codegen.module import Address, Block, Module
 from kubewright.graph.values import Map
 
@@ -43,20 +45,29 @@ def module(cloud: ManagedCloud) -> Module:
     if desired["ovh.oidc"]:
         given = {to_snake(k): v for k, v in convert.oidc_body(desired["ovh.oidc"], {}).items() if v}
         body = {k if k in ("client_id", "issuer_url") else f"oidc_{k}": v for k, v in given.items()}
-        body["lifecycle"] = ignoring(_OIDC_IGNORED)
-        blocks.append(Block(f"{_KUBE}_oidc", name, owner | body))
+        further = {path: value for path, value in desired.items() if path.endswith(OIDC)}
+        body, ignored = with_overrides(body, _OIDC_IGNORED, cloud.cluster_overrides, further)
+        blocks.append(Block(f"{_KUBE}_oidc", name, owner | body | {"lifecycle": ignoring(ignored)}))
+    if stream := desired.get(convert.LOG_STREAM):
+        body = {"kind": "audit", "stream_id": stream}
+        blocks.append(Block(f"{_KUBE}_log_subscription", name, owner | body))
     outputs = {"cluster_name": name, "cluster_id": owner["kube_id"], "region": _region(cloud)}
     return Module({"ovh": PROVIDER}, blocks, outputs, {"ovh": {}})
 
 
 def import_ids(
-    cloud: ManagedCloud, live: LiveCluster, pools: Mapping[str, LivePool]
+    cloud: ManagedCloud,
+    live: LiveCluster,
+    pools: Mapping[str, LivePool],
+    subscriptions: Mapping[str, str],
 ) -> dict[Address, str]:
     name, cluster = cloud.manifest.name, f"{cloud.manifest.cluster.project}/{live.id}"
     found = {Address(_KUBE, name): cluster}
     for path, kind in (("kubernetesApiAccess", "iprestrictions"), ("ovh.oidc", "oidc")):
         if live.settings[path]:
             found[Address(f"{_KUBE}_{kind}", name)] = cluster
+    if known := subscriptions.get(cloud.desired.get(convert.LOG_STREAM, "")):
+        found[Address(f"{_KUBE}_log_subscription", name)] = f"{cluster}/{known}"
     for group, pool in pools.items():
         found[Address(f"{_KUBE}_nodepool", group)] = f"{cluster}/{pool.raw['id']}"
     return found
@@ -75,17 +86,21 @@ def _cluster(cloud: ManagedCloud) -> dict[str, Any]:
         body["ip_allocation_policy"] = {k.replace("ipv_4", "ipv4"): v for k, v in cidrs.items()}
     if least := least_version(cloud):
         body["version"] = least
-    body["lifecycle"] = cluster_lifecycle(cloud, _CLUSTER_IGNORED)
+    own = {path: value for path, value in cloud.desired.items() if not path.endswith(OIDC)}
+    body, ignored = with_overrides(body, _CLUSTER_IGNORED, cloud.cluster_overrides, own)
+    body["lifecycle"] = cluster_lifecycle(cloud, ignored)
     place = {"service_name": cloud.manifest.cluster.project, "region": _region(cloud)}
-    return {**place, "name": cloud.manifest.name, **body}
+    return {**place, "name": cloud.name, **body}
 
 
 def _pool(cloud: ManagedCloud, pool: Pool) -> dict[str, Any]:
     body = convert.pool_body(pool.settings, pool.size, cloud.cluster_id, {})
     template = _template(body.pop("template"))
     moved = ["desired_nodes"] if body["autoscale"] else []
-    lifecycle = {"lifecycle": pool_lifecycle([*moved, "attach_floating_ips"])}
-    return {"name": cloud.lasting_name(pool), **_snake(body), **template, **lifecycle}
+    body = {"name": cloud.lasting_name(pool), **_snake(body), **template}
+    ignored = [*moved, "attach_floating_ips"]
+    body, ignored = with_overrides(body, ignored, cloud.pool_overrides, pool.settings)
+    return body | {"lifecycle": pool_lifecycle(ignored)}
 
 
 def _template(template: convert.Raw) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from kubewright.clouds.managed import preflight, steps
+from kubewright.clouds.managed.model import LiveCluster
 from kubewright.clouds.managed.observation import ObservedState, check_control_plane, with_retries
 from kubewright.clouds.managed.operations import Operations
 from kubewright.clouds.managed.status import ManagedStatus
@@ -27,6 +28,7 @@ from kubewright.lifecycle.options import RollOptions
 from kubewright.lifecycle.workloads.health_warnings import health_warnings
 from kubewright.lifecycle.workloads.services import deliver_services
 from kubewright.services.plan import plan_services
+from kubewright.spec.versions import minor_text
 from kubewright.store.cluster import CA_CERTIFICATE
 
 
@@ -49,6 +51,7 @@ def plan(cluster: ManagedCluster, *, cloud_only: bool) -> Plan:
             return Plan(name, changes, (*warnings, unobserved), unobserved)
     if cloud_only or not _has_services(cluster):
         return Plan(name, changes, tuple(warnings))
+    cluster = _as_delivered(cluster, observed.cluster)
     running = bool(
         observed.cluster and cluster.record and (cluster.status.endpoint or not observed.busy)
     )
@@ -72,12 +75,13 @@ def deliver(
     *,
     replan: bool = False,
 ) -> None:
+    cluster = _following(cluster)
     cloud, listener = cluster.cloud, cluster.context.listener
     graph = cloud.graph()
     around = diff(graph)
     if cluster.status.terraform:
         due = partial(_left_by_terraform, cluster, around, options)
-        observed = _operations(cluster, check_lock).run(due)
+        observed = operations(cluster, check_lock).run(due)
         cluster.update_managed_status(lambda status: replace(status, terraform_largest_sizes={}))
     else:
         build(graph, around, listener)
@@ -90,11 +94,38 @@ def deliver(
             fix="Correct the cause, and run the command again.",
         )
     cluster = connected(cluster, observed)
+    cluster = cluster.update_managed_status(partial(_followed, cluster.status.kubernetes))
     if _has_services(cluster) and not options.cloud_only:
         cluster.update_managed_status(lambda status: replace(status, has_services=True))
         deliver_services(cluster, check_lock, options.timeout, replan=replan)
-        remain = bool(cluster.manifest.cluster.services)
+        remain = bool(cluster.manifest.cluster.services or cluster.add_ons())
         cluster.update_managed_status(lambda status: replace(status, has_services=remain))
+
+
+def _following(cluster: ManagedCluster) -> ManagedCluster:
+    """Store that an upgrade is ours before it starts, so that a killed run still finishes it."""
+    cloud = cluster.cloud
+    if cloud.managed_status.updates_due or not steps.least_version(cloud):
+        return cluster
+    if (live := cluster.observe().cluster) and steps.following_version(cloud, live):
+        return cluster.update_managed_status(lambda status: replace(status, updates_due=True))
+    return cluster
+
+
+def _followed(version: str, status: ManagedStatus) -> ManagedStatus:
+    """Return the status once pools and add-ons are as this version of the control plane needs."""
+    if status.add_ons_version and not status.updates_due:
+        return status
+    return replace(status, updates_due=False, add_ons_version=minor_text(version))
+
+
+def _as_delivered(cluster: ManagedCluster, live: LiveCluster | None) -> ManagedCluster:
+    """Return the cluster with the version that an apply would choose its add-ons for."""
+    cloud = cluster.cloud
+    following = steps.following_version(cloud, live) if live else steps.least_version(cloud)
+    status = replace(cloud.managed_status, updates_due=bool(following))
+    status = _followed(following or (live.version if live else cluster.kubernetes), status)
+    return replace(cluster, status=status.merged_into(cluster.status))
 
 
 def converge(
@@ -110,7 +141,7 @@ def converge(
             cluster.cloud.check_removal(pool, observed.pools)
         return [draining_surplus(cluster, options, step) for step in found]
 
-    return _operations(cluster, check_lock).run(
+    return operations(cluster, check_lock).run(
         due, partial(prepare_pool_deletion, cluster, options)
     )
 
@@ -153,10 +184,10 @@ def delete(cluster: ManagedCluster, check_lock: Callable[[], None]) -> None:
         if step.change.kind == steps.POOL:
             with_retries(cloud, cloud.confirm_deletion)
 
-    _operations(cluster, check_lock).run(due, prepare)
+    operations(cluster, check_lock).run(due, prepare)
 
 
-def _operations(cluster: ManagedCluster, check_lock: Callable[[], None]) -> Operations:
+def operations(cluster: ManagedCluster, check_lock: Callable[[], None]) -> Operations:
     def store(status: ManagedStatus) -> None:
         check_lock()
         cluster.update_status(status.merged_into)
@@ -173,4 +204,5 @@ def _left_by_terraform(
 
 
 def _has_services(cluster: ManagedCluster) -> bool:
-    return bool(cluster.manifest.cluster.services or cluster.cloud.managed_status.has_services)
+    wanted = cluster.manifest.cluster.services or cluster.add_ons()
+    return bool(wanted or cluster.cloud.managed_status.has_services)

@@ -10,8 +10,10 @@ from typing import Self
 from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.observation import ObservedState, observe
 from kubewright.clouds.managed.status import ManagedStatus
+from kubewright.kube.client import Object
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.managed.login import CloudLogin
+from kubewright.spec.versions import minor_text
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class ManagedCluster(Cluster):
     @cached_property
     def login(self) -> CloudLogin:
         return CloudLogin(self.cloud, self.store)
+
+    def add_ons(self) -> list[Object]:
+        version = self.cloud.managed_status.add_ons_version or minor_text(self.kubernetes)
+        return self.cloud.add_on_objects(version)
 
     def observe(self) -> ObservedState:
         return observe(self.cloud, self.cloud.managed_status)

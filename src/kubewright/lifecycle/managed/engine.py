@@ -12,7 +12,7 @@ from kubewright.errors import TemporaryError
 from kubewright.graph.plan import Change, Plan
 from kubewright.kube.client import Untrusted
 from kubewright.lifecycle.engine import CheckLock, Engine, Instance
-from kubewright.lifecycle.managed import changes, nodes, terraform, upgrade
+from kubewright.lifecycle.managed import changes, nodes, rolling_update, terraform, upgrade
 from kubewright.lifecycle.managed.cluster import ManagedCluster
 from kubewright.lifecycle.options import ApplyOptions, RollOptions
 from kubewright.lifecycle.workloads.local_volumes import group_loss_name
@@ -36,8 +36,16 @@ class ManagedEngine(Engine[ManagedCluster]):
         return upgrade.plan_upgrade(self.cluster, kubernetes)
 
     def status_after_upgrade(self, record: Record, versions: Mapping[str, str]) -> ClusterStatus:
-        upgrading = replace(ManagedStatus.of(record.status), upgrade_to=versions["kubernetes"])
-        return upgrading.merged_into(record.status)
+        status = ManagedStatus.of(record.status)
+        if version := versions.get("kubernetes"):
+            return replace(status, upgrade_to=version).merged_into(record.status)
+        return replace(status, updates_due=True).merged_into(record.status)
+
+    def plan_roll(self, options: RollOptions) -> Plan:
+        return rolling_update.plan(self.cluster, options)
+
+    def roll(self, plan: Plan, options: RollOptions, check_lock: CheckLock) -> None:
+        rolling_update.roll(self.cluster, options, check_lock)
 
     def plan_removal(self, group: str = "") -> list[Change]:
         return changes.plan_deletion(self.cluster, group)
@@ -66,6 +74,7 @@ class ManagedEngine(Engine[ManagedCluster]):
 
     def check_can_generate(self) -> None:
         terraform.check_not_imported(self.cluster)
+        terraform.check_overrides(self.cluster)
 
     def prepare_generation(self) -> tuple[ClusterStatus, list[Block]]:
         return terraform.status_for_code(self.cluster), []

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from kubewright.clouds.managed import preflight, steps
+from kubewright.clouds.managed.faults import as_problems
 from kubewright.clouds.managed.observation import with_retries
 from kubewright.clouds.managed.status import ManagedStatus
 from kubewright.errors import Conflict, InvalidInput
@@ -21,7 +23,7 @@ def status_for_code(cluster: ManagedCluster) -> ClusterStatus:
     Only a hand-over asks the cloud, so the code of other clusters needs no credentials.
     """
     if not (record := cluster.record) or not record.applied:
-        return cluster.status
+        return _named(cluster, cluster.cloud.managed_status, ()).merged_into(cluster.status)
     applied = replace(cluster, manifest=applied_manifest(record), status=record.status)
     status = cluster.cloud.managed_status
     if status.cloud_id and not cluster.status.terraform:
@@ -33,7 +35,16 @@ def status_for_code(cluster: ManagedCluster) -> ClusterStatus:
     imports = {k: v for k, v in status.terraform_import_ids.items() if (k.type, k.name) in written}
     largest = _largest_sizes(applied, cluster)
     status = replace(status, terraform_import_ids=imports, terraform_largest_sizes=largest)
-    return status.merged_into(cluster.status)
+    return _named(cluster, status, applied.manifest.groups).merged_into(cluster.status)
+
+
+def _named(cluster: ManagedCluster, status: ManagedStatus, known: Collection[str]) -> ManagedStatus:
+    """Return the status with the cloudName of each new group as the name of its first pool."""
+    names = dict(status.terraform_pool_names)
+    for pool in cluster.cloud.desired_pools:
+        if pool.name != pool.group and pool.group not in known:
+            names |= dict.fromkeys((pool.group, cluster.cloud.derived_name(pool)), pool.name)
+    return replace(status, terraform_pool_names=names)
 
 
 def check_not_imported(cluster: ManagedCluster) -> None:
@@ -49,6 +60,14 @@ def check_not_imported(cluster: ManagedCluster) -> None:
             fix="Apply it with `--target direct`, or manage it from Terraform with the "
             "kubewright_cluster resource.",
         )
+
+
+def check_overrides(cluster: ManagedCluster) -> None:
+    """Raise for each override that the cloud's provider has no known argument for."""
+    cloud, manifest = cluster.cloud, cluster.manifest
+    own = cloud.cluster_overrides.terraform_faults(manifest.cluster)
+    if problems := as_problems(manifest, own, cloud.pool_overrides.terraform_faults):
+        raise InvalidInput(problems)
 
 
 def _check_fixed(applied: ManagedCluster, cluster: ManagedCluster) -> None:

@@ -24,6 +24,7 @@ from kubewright.lifecycle.self_managed import (
     etcd,
     reconcile,
     repair,
+    rolling_update,
     terraform,
     upgrade,
     validate,
@@ -33,6 +34,7 @@ from kubewright.lifecycle.self_managed.machines import health
 from kubewright.lifecycle.self_managed.machines.changes import removal
 from kubewright.lifecycle.self_managed.machines.nodes import our_nodes
 from kubewright.lifecycle.self_managed.plan import check_launches, plan_changes
+from kubewright.lifecycle.self_managed.reconcile import converge
 from kubewright.lifecycle.self_managed.roll.steps import MachineSteps
 from kubewright.lifecycle.stored.keyring import issue_admin_certificate
 from kubewright.pki.certificates import KeyPair
@@ -67,6 +69,13 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
             return False
         reconcile.deliver(self.cluster, check_lock, options.effective_roll, replan=replan)
         return True
+
+    def plan_roll(self, options: RollOptions) -> Plan:
+        return rolling_update.plan_roll(self.cluster, options)
+
+    def roll(self, plan: Plan, options: RollOptions, check_lock: CheckLock) -> None:
+        check_launches(self.cluster, plan)
+        converge(self.cluster, check_lock, options)
 
     def plan_upgrade(self, kubernetes: str | None) -> tuple[Plan, Manifest]:
         return upgrade.plan_upgrade(self.cluster, kubernetes)

@@ -18,6 +18,8 @@ from kubewright.lifecycle.stored.records import (
     without_group,
 )
 from kubewright.lifecycle.stored.spec_changes import spec_changes
+from kubewright.registry import has_feature
+from kubewright.registry.features import Feature
 from kubewright.spec.document import Document
 from kubewright.spec.manifest import build
 from kubewright.spec.model.roles import Role
@@ -54,9 +56,9 @@ def delete_cluster(
     With `unregister`, only the store forgets the cluster, and its machines go on running.
     """
     store = context.state.cluster(name)
-    _deletable(context, name)
+    _deletable(context, name, unregister=unregister)
     with store.lock("delete") as lease:
-        if _deletable(context, name).applied and not unregister:
+        if _deletable(context, name, unregister=unregister).applied and not unregister:
             cluster = applied_cluster(context, name)
             engine_of(cluster).prepare_teardown(lease.check, keep_backups=keep_backups)
             _tear_down(cluster)
@@ -96,9 +98,10 @@ def delete_group(context: Context, name: str, group: str) -> None:
         store.update(record, documents=without_group(record.documents, group), applied=applied)
 
 
-def _deletable(context: Context, name: str) -> Record:
+def _deletable(context: Context, name: str, *, unregister: bool = False) -> Record:
     record = context.state.cluster(name).read()
-    if is_protected(record):
+    # The store has nothing of a managed cluster that an import would not bring back.
+    if is_protected(record) and not (unregister and has_feature(record.cloud, Feature.MANAGED)):
         raise KubewrightError(
             f"Cluster {name} is protected from deletion.",
             fix="Lift the protection first:\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 
@@ -18,12 +19,17 @@ def multipart(group: InstanceGroupSpec, bootstrap_script: str | None) -> str | N
     parts = [(each.name, each.type, each.content) for each in group.additional_user_data]
     if bootstrap_script:
         parts.append((_SCRIPT, "text/x-shellscript", bootstrap_script))
-    if not parts:
-        return None
+    return mime_message(parts) if parts else None
+
+
+def mime_message(parts: Sequence[tuple[str, str, str]]) -> str:
+    """Join parts, each a file name, a content type and a text."""
     boundary = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
     message = MIMEMultipart(boundary=boundary)
     for name, content_type, content in parts:
-        part = MIMEText(content, content_type.removeprefix("text/"))
+        part = MIMEText(content, content_type.partition("/")[2])
+        if not content_type.startswith("text/"):
+            part.replace_header("Content-Type", content_type)
         part.add_header("Content-Disposition", "attachment", filename=name)
         message.attach(part)
     return message.as_string()

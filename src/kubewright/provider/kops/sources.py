@@ -9,8 +9,8 @@ from datetime import timedelta
 from kubewright.api.store import Store
 from kubewright.graph.plan import Action
 from kubewright.lifecycle.options import RollOptions
-from kubewright.lifecycle.self_managed.rolling_update import plan_rolling_update
 from kubewright.lifecycle.stored.keyring import issue_admin_certificate
+from kubewright.lifecycle.use_cases.rolling_update import plan_rolling_update
 from kubewright.lifecycle.use_cases.specs import pick_groups
 from kubewright.pki.kubeconfig import Entry, embedded_user, to_yaml
 from kubewright.provider.attributes import REFUSED

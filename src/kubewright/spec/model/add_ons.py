@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from kubewright.registry.features import Feature
 from kubewright.spec.model.add_on_values import NO_VALUE, OWN_CHART, PINNED, Image
 from kubewright.spec.model.components.kubelet import Quantity
 from kubewright.spec.model.components.shared import CIDRS, CLOUD, MapPart
-from kubewright.spec.model.section import Section, nested, not_yet, option, refuse
+from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse
 from kubewright.spec.model.values import (
     INTEGER,
     Boolean,
@@ -204,6 +205,7 @@ class EbsCsiDriver(Section):
     )
     pod_annotations: dict[Word, Text] = option("Annotations for its pods.", {})
 
+    features = needs(Feature.EC2, "hostNetwork managed podAnnotations volumeAttachLimit")
     refused = PINNED | not_yet("kubeAPIBurst kubeAPIQPS", NO_VALUE, OWN_CHART)
 
 

@@ -42,6 +42,7 @@ from kubewright.spec.model.managed.aks import Aks
 from kubewright.spec.model.managed.eks import Eks
 from kubewright.spec.model.managed.gke import Gke
 from kubewright.spec.model.managed.ovh import Ovh
+from kubewright.spec.model.managed.shared import LogType, MaintenanceWindow
 from kubewright.spec.model.networking import Networking
 from kubewright.spec.model.operations import Backups, RollingUpdate
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
@@ -323,6 +324,20 @@ class ClusterSpec(Section):
     workload_identity: Boolean = option(
         "Whether service accounts can have the cloud's roles.", False
     )
+    cloud_name: Text | None = option("Its name in the cloud; if unset, the cluster's own.")
+    private_nodes: Boolean | None = option(
+        "Whether no node has a public IP. On GKE, if unset, true in a network of its own."
+    )
+    network_policy: Boolean | None = option(
+        "Whether NetworkPolicy is enforced; if unset, true for a new cluster."
+    )
+    control_plane_logs: list[LogType] | None = option(
+        "The logs to send to the cloud's log service; if unset, at least audit for a new cluster."
+    )
+    maintenance_window: MaintenanceWindow | None = option(
+        "When the cloud may upgrade the cluster. On GKE, if unset, from 03:00 for a new cluster."
+    )
+    secrets_encryption_key: Word | None = option("The KMS key with which Secrets are encrypted.")
     ovh: Ovh = nested(Ovh, "Settings of OVHcloud.")
     eks: Eks = nested(Eks, "Settings of EKS.")
     gke: Gke = nested(Gke, "Settings of GKE.")
@@ -333,9 +348,19 @@ class ClusterSpec(Section):
             Feature.SELF_MANAGED,
             """additionalSans backups clusterDNSDomain containerd etcdClusters fileAssets
             kubeAPIServer kubeControllerManager kubeProxy kubeScheduler kubelet masterKubelet
-            rollingUpdate addons encryptionConfig""",
+            addons encryptionConfig""",
         ),
-        **needs(Feature.MANAGED, "region"),
+        **needs(Feature.MANAGED, "cloudName region"),
+        **needs(Feature.PRIVATE_NODES, "privateNodes"),
+        **needs(Feature.NETWORK_POLICY, "networkPolicy"),
+        **needs(Feature.CONTROL_PLANE_LOGS, "controlPlaneLogs"),
+        **needs(Feature.MAINTENANCE_WINDOW, "maintenanceWindow"),
+        **needs(Feature.SECRETS_KMS_KEY, "secretsEncryptionKey"),
+        **needs(Feature.ROLLING_UPDATE, "rollingUpdate"),
+        **needs(Feature.IAM, "iam"),
+        **needs(Feature.AWS_IAM, "additionalPolicies externalPolicies"),
+        **needs(Feature.EBS, "cloudConfig"),
+        **needs(Feature.AUTOSCALING_GROUPS, "clusterAutoscaler"),
         **needs(
             Feature.SYSTEMD_HOSTS,
             "assets containerRuntime egressProxy hooks ntp packages sysctlParameters updatePolicy",
@@ -345,7 +370,8 @@ class ClusterSpec(Section):
             """certManager kubeDNS metricsServer networking nodeProblemDetector
             snapshotController""",
         ),
-        **needs(Feature.SUBNETS, "networkCIDR subnets"),
+        **needs(Feature.NETWORK_CIDR, "networkCIDR"),
+        **needs(Feature.SUBNETS, "subnets"),
         **needs(Feature.POD_CIDR, "podCIDR"),
         **needs(Feature.API_ALLOWLIST, "kubernetesApiAccess"),
         **needs(Feature.PRIVATE_ENDPOINT, "privateEndpoint"),
@@ -355,9 +381,8 @@ class ClusterSpec(Section):
         **needs(Feature.AWS_VPC, "DisableSubnetTags additionalNetworkCIDRs networkID"),
         **needs(
             Feature.EC2,
-            """additionalPolicies api awsLoadBalancerController channel cloudConfig
-            cloudControllerManager clusterAutoscaler configBase dnsZone externalDns
-            externalPolicies iam masterInternalName masterPublicName nodePortAccess
+            """api awsLoadBalancerController channel cloudControllerManager configBase dnsZone
+            externalDns masterInternalName masterPublicName nodePortAccess
             nodeTerminationHandler nonMasqueradeCIDR serviceAccountIssuerDiscovery sshAccess
             sshKeyName topology authentication podIdentityWebhook""",
         ),

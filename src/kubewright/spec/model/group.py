@@ -16,23 +16,23 @@ from kubewright.spec.model.aws.machines import (
     UserData,
 )
 from kubewright.spec.model.aws.values import (
-    Arn,
     Gibibytes,
     Iops,
     Package,
     SecurityGroupId,
     Sysctl,
     Throughput,
-    VolumeType,
 )
 from kubewright.spec.model.components.kubelet import Kubelet
 from kubewright.spec.model.containerd import Containerd
 from kubewright.spec.model.file_assets import FileAsset
 from kubewright.spec.model.hosts import UpdatePolicy, VolumeMount
 from kubewright.spec.model.labels import LabelKey, LabelValue, TaintText
+from kubewright.spec.model.managed.gke import Gpu
 from kubewright.spec.model.operations import RollingUpdate
 from kubewright.spec.model.roles import AnyRole, Role
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
+from kubewright.spec.model.services import FreeForm
 from kubewright.spec.model.values import Boolean, Count, Duration, Integer, Text, Word, refusing
 
 _ROOT_SIZES = {Role.CONTROL_PLANE: 64, Role.NODE: 128, Role.BASTION: 32}
@@ -76,7 +76,7 @@ class InstanceGroupSpec(Section):
     hooks: list[Hook] = option("systemd units, which win over the cluster's of the same name.", [])
     packages: list[Package] = option("Packages to install, beside the cluster's.", [])
     sysctl_parameters: list[Sysctl] = option("Kernel settings, laid over the cluster's.", [])
-    iam: InstanceProfile = nested(InstanceProfile, "The machines' role.")
+    iam: InstanceProfile = nested(InstanceProfile, "The machines' identity in the cloud.")
     instance_metadata: InstanceMetadata = nested(
         InstanceMetadata, "The instance metadata service (IMDS)."
     )
@@ -89,11 +89,15 @@ class InstanceGroupSpec(Section):
         "The root volume's GiB; on AWS, if unset, "
         "64 for the control plane, 128 for workers and 32 for bastions."
     )
-    root_volume_type: VolumeType = option("The root volume's type.", "gp3")
+    root_volume_type: Word = option(
+        "The root volume's type: an EBS type, like gp3; on GKE a disk type; on AKS Managed or "
+        "Ephemeral.",
+        "gp3",
+    )
     root_volume_iops: Iops | None = option("Its IOPS; if unset, the least of its type.")
     root_volume_throughput: Throughput | None = option("Its MiB/s, for gp3; if unset, 125.")
     root_volume_encryption: Boolean = option("Whether it is encrypted.", True)
-    root_volume_encryption_key: Arn | None = option("Its KMS key; if unset, the account's.")
+    root_volume_encryption_key: Word | None = option("Its KMS key; if unset, the account's.")
     root_volume_optimization: Boolean = option("Whether to ask for EBS optimization.", False)
     max_price: Price | None = option("Makes the machines spot instances, at up to this an hour.")
     mixed_instances_policy: MixedInstances | None = option("Several types, and spot instances.")
@@ -125,9 +129,34 @@ class InstanceGroupSpec(Section):
     spot: Boolean = option("Whether the machines are spot instances.", False)
     anti_affinity: Boolean = option("Whether each is on a host of its own; at most 5.", False)
     monthly_billed: Boolean = option("Whether they are billed by the month.", False)
+    cloud_name: Text | None = option("The name of its first node pool; if unset, the group's.")
+    image_type: Word | None = option(
+        "The kind of node image: EKS' AMI type, GKE's image type or AKS' OS SKU."
+    )
+    image_version: Word | None = option("The AMI's release version; if unset, the newest at first.")
+    gpu: Gpu | None = option("The GPUs to attach to each node, with GKE's default driver.")
+    local_ssds: Count | None = option(
+        "How many local SSDs back each node's ephemeral storage.", key="localSSDs"
+    )
+    overrides: FreeForm = option("Fields of the request for a node pool that have no field here.")
 
     features = {
-        **needs(Feature.SELF_MANAGED, "fileAssets kubelet rollingUpdate"),
+        **needs(Feature.SELF_MANAGED, "fileAssets"),
+        **needs(Feature.MANAGED, "cloudName overrides"),
+        **needs(Feature.MAX_PODS, "kubelet"),
+        **needs(Feature.ROLLING_UPDATE, "rollingUpdate"),
+        **needs(Feature.IMAGE_TYPES, "imageType"),
+        **needs(Feature.ROOT_VOLUME_TYPE, "rootVolumeType"),
+        **needs(Feature.ROOT_VOLUME_KEY, "rootVolumeEncryptionKey"),
+        **needs(Feature.IAM, "iam"),
+        **needs(Feature.EBS, "rootVolumeEncryption rootVolumeIops rootVolumeThroughput"),
+        **needs(Feature.AUTOSCALING_GROUPS, "mixedInstancesPolicy"),
+        **needs(
+            Feature.LAUNCH_TEMPLATES,
+            "additionalSecurityGroups additionalUserData image instanceMetadata",
+        ),
+        **needs(Feature.EKS, "imageVersion"),
+        **needs(Feature.GKE, "gpu localSSDs"),
         **needs(
             Feature.SYSTEMD_HOSTS,
             "containerd hooks packages sysctlParameters updatePolicy volumeMounts",
@@ -141,13 +170,10 @@ class InstanceGroupSpec(Section):
         **needs(Feature.OVH, "antiAffinity monthlyBilled"),
         **needs(
             Feature.EC2,
-            """additionalSecurityGroups additionalUserData associatePublicIp autoscale
-            autoscalePriority securityGroupOverride volumes
-            capacityRebalance compressUserData cpuCredits detailedInstanceMonitoring
-            externalLoadBalancers iam image instanceMetadata instanceProtection manager
-            maxInstanceLifetime maxPrice mixedInstancesPolicy rootVolumeEncryption
-            rootVolumeEncryptionKey rootVolumeIops rootVolumeOptimization rootVolumeThroughput
-            rootVolumeType suspendProcesses tenancy""",
+            """associatePublicIp autoscale autoscalePriority capacityRebalance compressUserData
+            cpuCredits detailedInstanceMonitoring externalLoadBalancers instanceProtection manager
+            maxInstanceLifetime maxPrice rootVolumeOptimization securityGroupOverride
+            suspendProcesses tenancy volumes""",
         ),
     }
     inert = {"manager": "an autoscaling group is the only one"}

@@ -68,6 +68,10 @@ class EnvironmentMetadata(Metadata):
 
 class EnvironmentSpec(Section):
     inherits: Text | None = option("The environment that this one starts from.")
+    cluster_name: Text | None = option(
+        "Its cluster's name, which is not inherited; if unset, the Cluster's with the "
+        "environment's appended. A cluster that is named here gets no environment labels."
+    )
     cluster: dict[Text, object] | None = option("Fields to merge over the Cluster's spec.")
     instance_groups: dict[Text, dict[Text, object] | None] = option(
         "For each group, fields to merge over its spec, or null to remove it.", {}

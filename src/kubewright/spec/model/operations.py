@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from kubewright.errors import Invalid, KubewrightError
+from kubewright.registry.features import Feature
 from kubewright.spec.durations import parse_duration
-from kubewright.spec.model.section import Section, not_yet, option
+from kubewright.spec.model.section import Section, needs, not_yet, option
 from kubewright.spec.model.values import Duration, Text, matching, to_integer
 
 Share = Annotated[
@@ -42,6 +43,7 @@ class RollingUpdate(Section):
         "The most workers of a group that may be unavailable; if unset, 0, or 1 without surge."
     )
 
+    features = needs(Feature.MAX_SURGE, "maxSurge")
     refused = not_yet(
         "drainAndTerminate",
         "a roll always drains and terminates",

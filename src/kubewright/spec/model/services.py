@@ -32,7 +32,7 @@ def _to_values(value: object) -> object:
         documents = read_all(value, Origin.USER) or [{}]
         value = documents[0] if len(documents) == 1 else documents
     if not isinstance(value, Mapping):
-        raise Invalid("must be a map", "Write the values themselves, as in a values.yaml.")
+        raise Invalid("must be a map", "Write the keys and values themselves, as in a YAML file.")
     return _passed_on(value)
 
 
@@ -73,6 +73,8 @@ Namespace = Annotated[
     Text,
     matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace", f"Use up to 63 {_LOWER_CASE}."),
 ]
+FreeForm = Annotated[object, BeforeValidator(_to_values)]
+"""A map whose keys another program defines, given as a map or as YAML text."""
 Location = Annotated[str, BeforeValidator(_to_path)]
 Repository = Annotated[
     Text,
@@ -89,9 +91,7 @@ class Helm(Section):
     repository: Repository | None = option("The URL of the chart's repository.")
     version: Word | None = option("The version of a chart that is not a path.")
     namespace: Namespace = option("The release's namespace, made if it is missing.", "default")
-    values: Annotated[object, BeforeValidator(_to_values)] = option(
-        "The chart's values, as a map or as YAML text."
-    )
+    values: FreeForm = option("The chart's values, as a map or as YAML text.")
 
     @property
     def is_remote(self) -> bool:

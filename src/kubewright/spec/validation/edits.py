@@ -34,6 +34,7 @@ def _fixed(cluster: ClusterSpec) -> dict[str, str]:
         # The rest is compared with what the cloud reports.
         return place | {
             "networkCIDR": cluster.network_cidr,
+            "cloudName": cluster.cloud_name or "none",
             "project": cluster.project or "none",
             # On EKS it only repeats what the zones say.
             "region": ""

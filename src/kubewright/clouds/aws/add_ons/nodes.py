@@ -17,6 +17,7 @@ from kubewright.addons.values import (
 from kubewright.clouds.aws.add_ons import permissions
 from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
 from kubewright.clouds.aws.add_ons.sources import AUTOSCALER, CLOUD_CONTROLLER, TERMINATION_HANDLER
+from kubewright.spec.model.add_ons import ClusterAutoscaler
 
 
 def cloud_controller(context: AwsAddOnContext) -> Chart:
@@ -52,11 +53,8 @@ def cloud_controller(context: AwsAddOnContext) -> Chart:
     )
 
 
-def autoscaler(context: AwsAddOnContext) -> Chart | None:
-    name, spec = AUTOSCALER.name, context.spec.cluster_autoscaler
-    if not spec.enabled:
-        return None
-    arguments = {
+def autoscaler_arguments(spec: ClusterAutoscaler) -> dict[str, object]:
+    return {
         "expander": spec.expander,
         "aws-use-static-instance-list": spec.aws_use_static_instance_list,
         "balance-similar-node-groups": spec.balance_similar_node_groups,
@@ -73,6 +71,13 @@ def autoscaler(context: AwsAddOnContext) -> Chart | None:
         "skip-nodes-with-local-storage": spec.skip_nodes_with_local_storage,
         "skip-nodes-with-system-pods": spec.skip_nodes_with_system_pods,
     }
+
+
+def autoscaler(context: AwsAddOnContext) -> Chart | None:
+    name, spec = AUTOSCALER.name, context.spec.cluster_autoscaler
+    if not spec.enabled:
+        return None
+    arguments = autoscaler_arguments(spec)
     values: Values = {
         "fullnameOverride": name,
         "rbac": {"serviceAccount": {"name": name}},
@@ -89,7 +94,7 @@ def autoscaler(context: AwsAddOnContext) -> Chart | None:
         values["customArgs"] = flags(arguments)
         values["expanderPriorities"] = _priorities(context)
     return AUTOSCALER.configured(
-        context, given(values), Controller(name, name, permissions.autoscaler(context))
+        context, given(values), Controller(name, name, permissions.autoscaler(context.name))
     )
 
 

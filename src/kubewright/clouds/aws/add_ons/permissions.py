@@ -109,8 +109,8 @@ def cilium_operator(context: AwsAddOnContext) -> list[Statement]:
     return [*network_interfaces(context), _allow(reads)]
 
 
-def autoscaler(context: AwsAddOnContext) -> list[Statement]:
-    may_scale = f"aws:ResourceTag/k8s.io/cluster-autoscaler/{context.name}"
+def autoscaler(cluster: str) -> list[Statement]:
+    may_scale = f"aws:ResourceTag/k8s.io/cluster-autoscaler/{cluster}"
     groups = "AutoScalingGroups AutoScalingInstances LaunchConfigurations ScalingActivities"
     reads = f"""{_describe(groups, "autoscaling")} ec2:GetInstanceTypesFromInstanceRequirements
         {_describe("Images InstanceTypes LaunchTemplateVersions")}"""

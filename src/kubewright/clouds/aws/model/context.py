@@ -74,7 +74,7 @@ class ModelContext:
 
     @property
     def name(self) -> str:
-        return self.manifest.name
+        return self.manifest.cluster.cloud_name or self.manifest.name
 
     @cached_property
     def spec(self) -> ClusterSpec:

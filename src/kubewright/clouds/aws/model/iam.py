@@ -13,6 +13,7 @@ from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.clouds.aws.names import fnv
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Json, Ref
+from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.roles import Role, to_role
 
 AUDIENCE = "sts.amazonaws.com"
@@ -70,15 +71,7 @@ def _machine_role(context: ModelContext, role: Role, charts: Sequence[Chart]) ->
         if chart.controller and (here or chart.controller.on_every_node):
             of_add_ons += chart.controller.permissions
     statements += permissions.merged(of_add_ons)
-    further = [
-        statement
-        for key, text in sorted(spec.additional_policies.items())
-        if to_role(key) is role
-        for statement in json.loads(text)
-    ]
-    attached = (
-        a for key, arns in spec.external_policies.items() if to_role(key) is role for a in arns
-    )
+    further, attached = own_policies(spec, role)
     inline = {name: statements, f"additional.{name}": further}
     yield from role_with_policies(
         context, name, policies.trust_in_instances(context), inline, attached
@@ -89,6 +82,15 @@ def _machine_role(context: ModelContext, role: Role, charts: Sequence[Chart]) ->
         "Tags": context.tags(name),
     }
     yield Resource("InstanceProfile", name, attributes)
+
+
+def own_policies(spec: ClusterSpec, role: Role) -> tuple[list[Statement], list[str]]:
+    """Return a role's additionalPolicies as statements, and its externalPolicies."""
+    texts = (text for key, text in sorted(spec.additional_policies.items()) if to_role(key) is role)
+    lists = (arns for key, arns in spec.external_policies.items() if to_role(key) is role)
+    return [each for text in texts for each in json.loads(text)], [
+        a for arns in lists for a in arns
+    ]
 
 
 def role_with_policies(

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
+from kubewright.registry.features import Feature
 from kubewright.spec.model.aws.values import Arn, Statements
-from kubewright.spec.model.section import Section, nested, not_yet, option, required
+from kubewright.spec.model.section import Section, needs, nested, not_yet, option, required
 from kubewright.spec.model.values import Boolean, DnsName, Text, Word, matching, only
 
 PolicyRole = Literal["master", "control-plane", "node", "bastion"]
@@ -35,7 +36,9 @@ class Iam(Section):
     legacy: Annotated[Boolean, only(False, "it gave nodes far too much")] | None = option(
         "As older manifests have it."
     )
-    allow_container_registry: Boolean = option("Whether nodes may pull images from ECR.", False)
+    allow_container_registry: Boolean = option(
+        "Whether nodes may pull images from ECR or Artifact Registry.", False
+    )
     permissions_boundary: Arn | None = option(
         "The permissions boundary of the cluster's IAM roles."
     )
@@ -43,9 +46,14 @@ class Iam(Section):
         "Whether add-ons use IRSA, instead of the control plane's IAM role.", False
     )
     service_account_external_permissions: list[AccountPermissions] = option(
-        "IRSA roles for your own service accounts.", []
+        "Roles for your own service accounts: by IRSA or, on EKS, by Pod Identity.", []
     )
 
+    features = (
+        needs(Feature.EC2, "legacy useServiceAccountExternalPermissions")
+        | needs(Feature.AWS_IAM, "permissionsBoundary serviceAccountExternalPermissions")
+        | needs(Feature.REGISTRY_ACCESS, "allowContainerRegistry")
+    )
     inert = {"legacy": "false is the only value"}
 
 

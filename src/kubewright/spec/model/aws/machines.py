@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from kubewright.registry.features import Feature
 from kubewright.spec.model.aws.disks import Disk
 from kubewright.spec.model.aws.values import Arn, Gibibytes, Iops, Throughput
 from kubewright.spec.model.components.kubelet import Quantity
 from kubewright.spec.model.hosts import Device
 from kubewright.spec.model.roles import AnyRole
-from kubewright.spec.model.section import Section, nested, option, required
+from kubewright.spec.model.section import Section, needs, nested, option, required
 from kubewright.spec.model.values import (
     Boolean,
     Count,
@@ -82,6 +83,7 @@ class Assets(Section):
 class UserData(Section):
     name: FileName = required("The part's file name.")
     type: Literal[
+        "application/node.eks.aws",
         "text/cloud-boothook",
         "text/cloud-config",
         "text/cloud-config-archive",
@@ -89,7 +91,7 @@ class UserData(Section):
         "text/x-include-once-url",
         "text/x-include-url",
         "text/x-shellscript",
-    ] = required("What cloud-init is to do with it.")
+    ] = required("What cloud-init or, on EKS, nodeadm is to do with it.")
     content: Text = required("The part itself. Whoever may describe the instance can read it.")
 
     secret = ("content",)
@@ -146,6 +148,17 @@ class ExternalLoadBalancer(Section):
 
 class InstanceProfile(Section):
     profile: Arn | None = option("An instance profile to use in place of the role's own.")
+    role_arn: Arn | None = option("An existing role for this pool's nodes alone.", key="roleARN")
+    service_account: Word | None = option(
+        "The e-mail address of an existing service account; if unset, the cluster's own."
+    )
+    oauth_scopes: list[Word] = option("The nodes' access scopes; if empty, gcloud's defaults.", [])
+
+    features = (
+        needs(Feature.EC2, "profile")
+        | needs(Feature.EKS, "roleARN")
+        | needs(Feature.GKE, "oauthScopes serviceAccount")
+    )
 
 
 class InstanceMetadata(Section):
@@ -187,6 +200,12 @@ class MixedInstances(Section):
     )
     spot_instance_pools: Annotated[int, Field(ge=1, le=20), BeforeValidator(to_integer)] | None = (
         option("With lowest-price, over how many of the cheapest pools they spread.")
+    )
+
+    features = needs(
+        Feature.EC2,
+        """instanceRequirements onDemandAllocationStrategy onDemandBase spotAllocationStrategy
+        spotInstancePools""",
     )
 
     @property

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from kubewright.registry.features import Feature
 from kubewright.spec.model.components.component import Component, ConfigKey, Flag, mark
 from kubewright.spec.model.components.shared import (
     CIDRS,
@@ -16,7 +17,7 @@ from kubewright.spec.model.components.shared import (
     Switches,
     TlsVersion,
 )
-from kubewright.spec.model.section import option, refuse
+from kubewright.spec.model.section import fields_by_key, option, refuse
 from kubewright.spec.model.values import (
     Boolean,
     Count,
@@ -309,3 +310,7 @@ class Kubelet(Component):
             if isinstance(value, dict):
                 values[name] = getattr(base, name) | value
         return base.model_copy(update=values)
+
+
+# A managed cloud configures the kubelet, and lets a pool choose only this.
+Kubelet.features = dict.fromkeys(fields_by_key(Kubelet).keys() - {"maxPods"}, Feature.SELF_MANAGED)

@@ -1,1 +1,1 @@
-"""The settings that one managed cloud has, and the others lack."""
+"""The settings that only managed clouds have."""

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from kubewright.spec.model.section import Section, option
+from kubewright.spec.model.services import FreeForm
 from kubewright.spec.model.values import Text, Word, matching
 
 SubnetId = Annotated[
@@ -12,6 +13,16 @@ SubnetId = Annotated[
         r"/virtualNetworks/[^/\s]+/subnets/[^/\s]+",
         "a subnet's resource id",
         "Give the id that `az network vnet subnet show` prints.",
+    ),
+]
+
+WorkspaceId = Annotated[
+    Text,
+    matching(
+        r"(?i)/subscriptions/[^/\s]+/resourceGroups/[^/\s]+/providers"
+        r"/Microsoft\.OperationalInsights/workspaces/[^/\s]+",
+        "a workspace's resource id",
+        "Give the id that `az monitor log-analytics workspace show` prints.",
     ),
 ]
 
@@ -28,3 +39,12 @@ class Aks(Section):
     tier: Literal["Free", "Standard", "Premium"] | None = option(
         "The control plane's pricing tier; if unset, Free at first, and then left as it is."
     )
+    outbound_type: (
+        Literal["loadBalancer", "managedNATGateway", "userAssignedNATGateway", "userDefinedRouting"]
+        | None
+    ) = option("How nodes reach the internet; if unset, through the load balancer.")
+    log_workspace_id: WorkspaceId | None = option(
+        "An existing Log Analytics workspace for controlPlaneLogs; if unset, one is created.",
+        key="logWorkspaceID",
+    )
+    overrides: FreeForm = option("Fields of AKS' ManagedCluster resource that have no field here.")

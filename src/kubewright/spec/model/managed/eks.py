@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from kubewright.errors import Invalid
+from kubewright.spec.model.aws.values import SecurityGroupId
 from kubewright.spec.model.section import Section, option, required
+from kubewright.spec.model.services import FreeForm
 from kubewright.spec.model.values import Text, Word, matching
 
 
@@ -81,3 +83,7 @@ class Eks(Section):
     )
     add_ons: list[AddOn] = option("Managed add-ons. Those never named here are left alone.", [])
     access_entries: list[AccessEntry] = option("Who may use the API, beside its creator.", [])
+    additional_security_groups: list[SecurityGroupId] = option(
+        "Security groups for the control plane's network interfaces, beside EKS' own.", []
+    )
+    overrides: FreeForm = option("Fields of EKS' CreateCluster request that have no field here.")

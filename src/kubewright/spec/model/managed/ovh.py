@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from kubewright.spec.model.section import Section, nested, option, required
+from kubewright.spec.model.services import FreeForm
 from kubewright.spec.model.values import Boolean, Text, Word, matching
 
 Plugin = Literal["AlwaysPullImages", "NodeRestriction"]
@@ -57,3 +58,10 @@ class Ovh(Section):
     )
     routing: Routing | None = option("The nodes' route out of the private network.")
     oidc: Oidc | None = option("An OpenID Connect provider whose users may log in.")
+    plan: Literal["free", "standard"] | None = option(
+        "The service plan, which cannot be changed later; if unset, free."
+    )
+    log_stream_id: Word | None = option(
+        "A stream of the Logs Data Platform to send the audit log to.", key="logStreamID"
+    )
+    overrides: FreeForm = option("Fields of the request for a cluster that have no field here.")

@@ -3,14 +3,16 @@
 import re
 from datetime import timedelta
 from pathlib import PurePosixPath
+from typing import get_args
 
 from kubewright.errors import FieldPath, KubewrightError
 from kubewright.spec.durations import parse_duration
 from kubewright.spec.model.aws.machines import MACHINE_TYPE
+from kubewright.spec.model.aws.values import VolumeType
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.roles import Role
-from kubewright.spec.model.section import CONVERT
-from kubewright.spec.model.values import describe
+from kubewright.spec.model.section import CONVERT, bare
+from kubewright.spec.model.values import choose, describe
 from kubewright.spec.validation.checks.draft import Draft, Group, repeats
 from kubewright.spec.validation.reading import Reading
 
@@ -33,6 +35,7 @@ def check_aws_groups(draft: Draft) -> None:
         _check_market(group)
         _check_lifetime(group)
         if group.is_valid("spec"):
+            check_instances(group)
             _check_settings(group)
             _check_volumes(group)
             if draft.cluster.is_valid("spec", "subnets"):
@@ -121,8 +124,15 @@ def _check_lifetime(group: Group) -> None:
         group.report(("spec", "maxInstanceLifetime"), "is outside what AWS allows", fix)
 
 
-def _check_settings(group: Group) -> None:
+def check_instances(group: Group) -> None:
+    """Check the instance type, the root volume and the user data."""
     spec = group.spec
+    if spec.root_volume_type not in (types := get_args(bare(VolumeType))):
+        message = f"{describe(spec.root_volume_type)} is not a type of EBS root volume"
+        group.report(("spec", "rootVolumeType"), message, choose(spec.root_volume_type, types))
+    if not (spec.root_volume_encryption_key or "arn:").startswith("arn:"):
+        fix = "Write it like arn:aws:kms:us-east-1:123456789012:key/ID."
+        group.report(("spec", "rootVolumeEncryptionKey"), "is not an ARN", fix)
     if spec.machine_type and not re.fullmatch(MACHINE_TYPE, spec.machine_type):
         message = f"{describe(spec.machine_type)} is not an instance type"
         group.report(("spec", "machineType"), message, "Write it like t3.medium.")
@@ -131,13 +141,21 @@ def _check_settings(group: Group) -> None:
     if spec.root_volume_encryption_key and not spec.root_volume_encryption:
         path: FieldPath = ("spec", "rootVolumeEncryptionKey")
         group.report(path, "needs an encrypted volume", "Remove it, or rootVolumeEncryption.")
+    for index in repeats(enumerate(each.name for each in spec.additional_user_data)):
+        path = ("spec", "additionalUserData", index, "name")
+        group.report(path, "is an earlier part's", "Rename one.")
+
+
+def _check_settings(group: Group) -> None:
+    spec = group.spec
     for index, each in enumerate(spec.external_load_balancers):
         if bool(each.load_balancer_name) == bool(each.target_group_arn):
             fix = "Give it one of loadBalancerName and targetGroupArn."
             group.report(("spec", "externalLoadBalancers", index), "needs one target", fix)
-    for index in repeats(enumerate(each.name for each in spec.additional_user_data)):
-        path = ("spec", "additionalUserData", index, "name")
-        group.report(path, "is an earlier part's", "Rename one.")
+    for index, part in enumerate(spec.additional_user_data):
+        if not part.type.startswith("text/"):
+            path = ("spec", "additionalUserData", index, "type")
+            group.report(path, "is read only by EKS' own AMIs", "Use kubelet or containerd.")
     if spec.role is Role.BASTION:
         for key in _FOR_THE_AGENT.split():
             if spec.dump().get(key):

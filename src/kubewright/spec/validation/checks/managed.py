@@ -2,9 +2,11 @@
 
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
-from kubewright.spec.validation.checks.aws_groups import check_tags
+from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.validation.checks.aws_groups import check_instances, check_tags
 from kubewright.spec.validation.checks.aws_network import check_aws_network
 from kubewright.spec.validation.checks.draft import Draft
+from kubewright.spec.validation.reading import Reading
 
 
 def check_managed(draft: Draft) -> None:
@@ -24,3 +26,15 @@ def check_managed(draft: Draft) -> None:
         check_tags(cluster)
         for group in draft.groups.values():
             check_tags(group)
+            if group.is_valid("spec"):
+                check_instances(group)
+    _check_window(cluster)
+
+
+def _check_window(cluster: Reading[ClusterSpec]) -> None:
+    window = cluster.spec.maintenance_window
+    if window and cluster.is_valid("spec", "maintenanceWindow"):
+        for index, each in enumerate(window.exclusions):
+            if each.end < each.start:
+                path = ("spec", "maintenanceWindow", "exclusions", index)
+                cluster.report(path, "ends before it starts", "Swap the two dates.")
