@@ -1,5 +1,7 @@
 """Follow every field of every managed cloud into its request, its code and an import."""
 
+import re
+
 import pytest
 
 from kubewright.clouds.loading import cloud_class
@@ -8,6 +10,7 @@ from kubewright.registry.features import Feature
 from tests.clouds.aws.terraform import validate
 from tests.clouds.managed.conftest import fake_for, kw  # noqa: F401
 from tests.clouds.managed.field_samples import AZURE
+from tests.clouds.managed.manifests import apply
 from tests.clouds.managed.test_fields import check_field, parts_of, samples_of, start, write_with
 from tests.clouds.managed.test_ovh import checked_resources
 from tests.spec.samples import SHARED
@@ -28,6 +31,20 @@ FIELDS = [(name, path) for name in clouds_with(Feature.MANAGED) for path in samp
 @pytest.mark.parametrize(("name", "path"), FIELDS)
 def test_a_field_changes_a_request_and_the_code_and_is_imported(fake_for, kw, name, path):  # noqa: F811
     check_field(fake_for, kw, name, path)
+
+
+@pytest.mark.parametrize(("name", "path"), FIELDS)
+def test_a_field_is_set_later_and_taken_out_or_refused_by_the_plan(fake_for, kw, name, path):  # noqa: F811
+    cloud, (value, needs) = start(fake_for, name), parts_of(samples_of(name)[path])
+    write_with(cloud, needs)
+    apply(kw)
+    for layers in ([needs, {path: value}], [needs]):
+        write_with(cloud, *layers)
+        preview = kw.run("apply -f c.yaml --cloudonly")
+        if preview.code:
+            assert re.search("cannot (change from|lose)|no free CIDR", preview.err), preview.err
+            return
+        apply(kw)
 
 
 def sample_of(shape, key):

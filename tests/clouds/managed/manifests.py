@@ -11,7 +11,7 @@ from tests.cli.stores import edit_status
 
 EXAMPLES = Path(__file__).parents[3] / "examples/production"
 _OWN = re.compile(
-    r"(?i)(^|\.)(id|etag|createdAt|resourceUID|labelFingerprint|resourceVersion|nodegroupArn"
+    r"(?i)(^|\.)(id|etag|selfLink|createdAt|resourceUID|labelFingerprint|resourceVersion|nodegroupArn"
     r"|instanceGroupUrls|oidc.issuer|autoScalingGroups.*|remoteAccessSecurityGroup|kubewright.cluster-id)$"
 )
 APPLY = "apply -f c.yaml --cloudonly --yes"

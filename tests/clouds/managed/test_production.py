@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.dispatch import applied_cluster
+from kubewright.store.state import open_state
 from tests.clouds.managed.manifests import (
     APPLY,
     apply,
@@ -96,8 +99,10 @@ def test_the_autoscaler_on_eks_gets_a_role_and_the_image_for_the_version(fake_fo
         eks := fake_for("eks"),
         {"kubernetesVersion": "1.33", "clusterAutoscaler": {"enabled": True}},
     )
-    assert "cluster-autoscaler:v1.33." in kw("apply -f c.yaml -o json")
+    assert "create Deployment kube-system/cluster-autoscaler" in kw("apply -f c.yaml")
     apply(kw)
+    objects = applied_cluster(Context(open_state()), "shop").add_ons()
+    assert "cluster-autoscaler:v1.33." in str(objects)
     assert "cluster-autoscaler" in [each["serviceAccount"] for each in eks.associations.values()]
 
 
