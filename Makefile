@@ -21,6 +21,7 @@ test-boot: binaries
 ONLY ?= tests/long
 test-long: binaries
 	$(BIN)/python -m tests.long.resolutions
+	$(BIN)/python -m tests.long.servers
 	$(OFFLINE) $(BIN)/pytest --durations=5 $(ONLY)
 
 # It takes the pinned charts from their publishers, or with CHARTS=DIRECTORY from there.

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, TypeVar
 
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import AzureStore, GCSStore, S3Store
 
+from kubewright.clock import Clock
 from kubewright.errors import KubewrightError
 from kubewright.store.blobs import Blob
 from kubewright.store.bucket_errors import explain, is_missing_bucket, is_wrong_region
+from kubewright.store.logins import azure_login, google_login
+from kubewright.store.pacing import WritePacer
 from kubewright.store.s3_settings import bucket_region, s3_endpoint, s3_settings
 
 if TYPE_CHECKING:
@@ -29,6 +32,20 @@ RETRIES: RetryConfig = {
         "base": 2,
     },
 }
+# Another process may just have written the object, and Google then refuses for a second.
+_GOOGLE_RETRIES: RetryConfig = RETRIES | {
+    "backoff": {
+        "init_backoff": timedelta(seconds=1),
+        "max_backoff": timedelta(seconds=4),
+        "base": 2,
+    }
+}
+_NEEDS = {
+    "az": " An az:// store needs AZURE_STORAGE_ACCOUNT_NAME.",
+    "gs": " Federated and impersonated credentials need the extra gke.",
+}
+# One command opens its store several times.
+_GOOGLE_PACER = WritePacer(Clock())
 _Result = TypeVar("_Result")
 
 
@@ -41,8 +58,7 @@ class BucketBlobs:
             # Nothing was sent yet: this names the setting that is missing or wrong.
             raise KubewrightError(
                 f"Cannot open the state store {url}: {str(error).splitlines()[0]}",
-                fix="Check the cloud's variables in the environment. "
-                "An az:// store needs AZURE_STORAGE_ACCOUNT_NAME.",
+                fix="Check the cloud's variables in the environment." + _NEEDS.get(url[:2], ""),
             ) from None
 
     def read(self, path: str) -> Blob | None:
@@ -58,7 +74,8 @@ class BucketBlobs:
         return None
 
     def write(self, path: str, content: bytes) -> None:
-        self._call(lambda: self._store.put(path, content, use_multipart=False))
+        with self._writing(path):
+            self._call(lambda: self._store.put(path, content, use_multipart=False))
 
     def create(self, path: str, content: bytes) -> bool:
         return self._put_if(path, content, "create")
@@ -67,7 +84,7 @@ class BucketBlobs:
         return self._put_if(path, content, seen.version)
 
     def remove(self, path: str) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._writing(path):
             self._call(lambda: self._store.delete(path), may_be_missing=True)
 
     def files(self, directory: str) -> list[str]:
@@ -84,7 +101,12 @@ class BucketBlobs:
                 return True
             return False
 
-        return self._call(put)
+        with self._writing(path):
+            return self._call(put)
+
+    def _writing(self, path: str) -> AbstractContextManager[None]:
+        is_google = self._url.startswith("gs://")
+        return _GOOGLE_PACER.writing(f"{self._url}/{path}") if is_google else nullcontext()
 
     def _call(self, request: Callable[[], _Result], *, may_be_missing: bool = False) -> _Result:
         try:
@@ -110,9 +132,13 @@ def _connect(url: str, region: str = "") -> S3Store | GCSStore | AzureStore:
     bucket, _, path = rest.partition("/")
     prefix = path or None
     if scheme == "gs":
-        return GCSStore(bucket, prefix=prefix, retry_config=RETRIES)
+        return GCSStore(
+            bucket, prefix=prefix, retry_config=_GOOGLE_RETRIES, credential_provider=google_login()
+        )
     if scheme == "az":
-        return AzureStore(bucket, prefix=prefix, retry_config=RETRIES)
+        return AzureStore(
+            bucket, prefix=prefix, retry_config=RETRIES, credential_provider=azure_login()
+        )
     config, provider = s3_settings()
     if region:
         config["region"] = region
