@@ -62,6 +62,10 @@ def actionlint(listener=ignore):
     return conda_prefix("actionlint", "1.7.12", listener) / "bin/actionlint"
 
 
+def conftest(listener=ignore):
+    return conda_prefix("conftest", "0.68.0", listener) / "bin/conftest"
+
+
 def download_wheels(directory, *arguments):
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     subprocess.run([*pip, "--dest", directory, *arguments], check=True)
@@ -92,6 +96,7 @@ def main():
         terraform_bin(binary, show)
     provider_mirrors(show)
     actionlint(show)
+    conftest(show)
     wheelhouse()
 
 

@@ -40,6 +40,7 @@ def test_json_has_the_documented_keys(kw):
         "effect": "",
         "service": "",
         "data_loss": None,
+        "risks": [],
     }
 
 
@@ -95,3 +96,15 @@ def test_an_interruption_exits_130(kw, demo, monkeypatch):
     result = kw.run("update cluster demo")
     assert (result.code, result.out) == (130, "")
     assert "Interrupted." in result.err
+
+
+def test_a_long_list_is_compared_by_element():
+    old = [f"192.0.2.{number}/32" for number in range(6)]
+    change = Change(Action.UPDATE, "A", "a", (Difference("cidrs", old, [*old[:4], "b", old[5]]),))
+    assert [line.strip() for line in change.details()] == [
+        "cidrs:",
+        "(4 unchanged)",
+        '- "192.0.2.4/32"',
+        '+ "b"',
+        "(1 unchanged)",
+    ]

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -100,9 +101,9 @@ def test_a_preview_for_a_pull_request_keeps_text_in_its_fence_and_secrets_out(kw
     spec = manifest(f"cloudLabels: {{a: '``` @all'}}\nservices: {{a: {{manifests: [{SECRET}]}}}}")
     printed = kw.reads("apply -f - -o markdown", spec)
     assert printed.startswith("### Cluster `demo`\n")
-    before, inside, after = printed.split("````")
-    assert "+ create Secret s of service a" in inside
-    assert ("@all" in before, after, "hunter2" in printed) == (False, "\n", False)
+    outside = re.sub(r"(?ms)^(`{3,})diff$.*?^\1$", "", printed)
+    assert ("+ create Secret s of service a" in printed, "@all" in printed) == (True, True)
+    assert ("@all" in outside, "`" * 3 in outside, "hunter2" in printed) == (False, False, False)
 
 
 def test_a_long_preview_fits_in_a_comment(kw):
@@ -137,3 +138,27 @@ def test_the_history_forgets_a_removed_service_and_stays_valid(kw):
     history = open_state().cluster("demo").history()
     assert [list(stored_manifest(each).cluster.services) for each in history] == [["b"], ["b"]]
     assert "hunter22" not in repr(history)
+
+
+def test_diff_shows_what_environments_do_not_share_and_no_secret(kw):
+    layer = (
+        "---\n{{apiVersion: kubewright/v1, kind: Environment, metadata: {{name: {}}}, spec: {}}}\n"
+    )
+    own = {
+        "cluster": {
+            "kubelet": {"maxPods": 9},
+            "fileAssets": [{"path": "/srv/a", "content": "hush"}],
+        },
+        "instanceGroups": {"nodes": {"maxSize": 7}, "batch": {"role": "Node"}},
+    }
+    text = manifest() + "".join(
+        layer.format(*e) for e in (("a", {}), ("b", {}), ("c", json.dumps(own)))
+    )
+    assert kw.reads("diff -f - --env a --env b", text) == "a and b have the same spec.\n"
+    out = kw.reads("diff -f - --env a --env c", text)
+    assert "  Cluster\n" in out
+    assert "spec.kubelet.maxPods: (unset) -> 9\n" in out
+    assert "  InstanceGroup batch, only in c\n" in out
+    assert not re.search("hush|kubewright[-/]", out)
+    assert "compares two environments" in kw.refuses("diff -f - --env a", text)
+    assert "has no environment 'd'" in kw.refuses("diff -f - --env a --env d", text)

@@ -43,6 +43,7 @@ def command_tree() -> TyperGroup:
     app.add("apply", apply.apply_files)
     app.add("replace", edit.replace_files)
     app.add("render", repository.render)
+    app.add("diff", repository.diff)
     app.add("convert", repository.convert)
     app.add("init", repository.init)
     app.add("credential", access.credential)

@@ -30,7 +30,11 @@ def diff(graph: Graph) -> list[Change]:
             else:
                 continue
             change = Change(action, driver.kind, name, found, *driver.disruption(action, found))
-            changes.append(replace(change, group=groups.get((driver.kind, name), "")))
+            exposure = (
+                driver.exposure(observed.get(name), desired[name]) if name in desired else None
+            )
+            group = groups.get((driver.kind, name), "")
+            changes.append(replace(change, group=group, exposure=exposure))
     return in_order(changes)
 
 

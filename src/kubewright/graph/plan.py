@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import Any
 
 _MOST_OBJECTS_SHOWN = 10
+_LONGEST_LISTS = 80
+"""The most characters in which a list's old and new values are shown side by side."""
 WILL_BE_REPLACED = "replaced"
 """The `new` of a difference whose field is a machine, and whose `old` says why it is replaced."""
 
@@ -32,6 +35,21 @@ class Disruption(StrEnum):
     @property
     def phrase(self) -> str:
         special = {"nothing": "disrupts nothing", "restarts-service": "restarts a service"}
+        return special.get(self, self.replace("-", " "))
+
+
+class Risk(StrEnum):
+    """What a reviewer should look at first, from the worst to the mildest."""
+
+    DESTROYS_DATA = "destroys-data"
+    OPENS_ACCESS = "opens-access"
+    REMOVES_MACHINES = "removes-machines"
+    REPLACES_MACHINES = "replaces-machines"
+    WIDENS_IAM = "widens-iam"
+
+    @property
+    def phrase(self) -> str:
+        special = {"opens-access": "opens access to the world", "widens-iam": "widens IAM"}
         return special.get(self, self.replace("-", " "))
 
 
@@ -82,6 +100,12 @@ class Change:
     data_loss: DataLoss | None = None
     group: str = field(default="", compare=False)
     """The instance group whose machines the resource launches, if any."""
+    exposure: Risk | None = field(default=None, compare=False, repr=False)
+    """Whether it opens access, or widens IAM permissions."""
+
+    @property
+    def risks(self) -> list[Risk]:
+        return [each for each in Risk if each.value in (self.disruption, self.exposure)]
 
     @property
     def heading(self) -> str:
@@ -103,27 +127,48 @@ class Change:
         return replace(self, disruption=Disruption.DESTROYS_DATA, effect=effect, data_loss=loss)
 
     def details(self) -> list[str]:
-        lines = list(map(self._describe, self.differences))
+        lines = [line for each in self.differences for line in self._describe(each)]
         lines += self.data_loss.lines() if self.data_loss else []
         return [f"    {line}" for line in lines]
 
     def to_data(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "group"} | {
+        return {
+            key: value for key, value in vars(self).items() if key not in ("group", "exposure")
+        } | {
+            "risks": self.risks,
             "differences": [_plain(each) for each in self.differences],
             "data_loss": asdict(self.data_loss) if self.data_loss else None,
         }
 
-    def _describe(self, difference: Difference) -> str:
-        if self.replaces_machines and difference.new == WILL_BE_REPLACED:
-            return f"{difference.field} will be replaced: {difference.old}"
-        return f"{difference.field}: {self._values(difference)}"
+    def _describe(self, difference: Difference) -> list[str]:
+        old, new = difference.old, difference.new
+        if self.replaces_machines and new == WILL_BE_REPLACED:
+            return [f"{difference.field} will be replaced: {old}"]
+        values = self._values(difference)
+        if isinstance(old, list) and isinstance(new, list) and len(values) > _LONGEST_LISTS:
+            return [f"{difference.field}:", *_by_element(old, new)]
+        return [f"{difference.field}: {values}"]
 
     def _values(self, difference: Difference) -> str:
+        # A cluster gets its id when it is first stored.
+        if difference.new == "" and difference.field.endswith("cluster-id"):
+            return "(known after apply)"
         if self.action is Action.CREATE and difference.old is None:
             return _shown(difference.new)
         if self.action is Action.DELETE and difference.new is None:
             return _shown(difference.old)
         return f"{_shown(difference.old)} -> {_shown(difference.new)}"
+
+
+def _by_element(old: list[Any], new: list[Any]) -> Iterator[str]:
+    """Yield the elements that go and come, and count those between them that stay."""
+    before, after = list(map(_shown, old)), list(map(_shown, new))
+    for kind, first, last, start, end in SequenceMatcher(None, before, after, False).get_opcodes():
+        if kind == "equal":
+            yield f"    ({last - first} unchanged)"
+        else:
+            yield from (f"  - {each}" for each in before[first:last])
+            yield from (f"  + {each}" for each in after[start:end])
 
 
 def _plain(difference: Difference) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from kubewright.graph.plan import Action, Difference, Disruption
+from kubewright.graph.plan import Action, Difference, Disruption, Risk
 
 Attributes = Mapping[str, Any]
 
@@ -40,6 +40,10 @@ class DeletingDriver(ABC):
 
     def disruption(self, action: Action, found: Sequence[Difference]) -> tuple[Disruption, str]:
         return Disruption.NOTHING, ""
+
+    def exposure(self, old: Attributes | None, new: Attributes) -> Risk | None:
+        """Return how the new attributes open access. `old` is None for a new resource."""
+        return None
 
 
 class Driver(DeletingDriver):

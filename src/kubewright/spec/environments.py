@@ -1,5 +1,6 @@
 """Environments: variants of one cluster, each laid over the one that it inherits."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,11 @@ from kubewright.spec.validation.unsupported_fields import set_aside
 
 _Layer = Reading[EnvironmentSpec]
 _NAME = ("metadata", "name")
+
+
+def is_identity_label(field: str) -> bool:
+    """Return whether a field is one of the labels that name a cluster's environment."""
+    return bool(re.fullmatch(r"spec\.(cloud|node)Labels\.kubewright[-/](name|environment)", field))
 
 
 def resolve(

@@ -26,11 +26,16 @@ def version(
     say(f"Kubernetes on {', '.join(clouds_with(Feature.MANAGED))}: what each offers")
 
 
-def schema() -> None:
+def schema(
+    plan: Annotated[
+        bool, typer.Option("--plan", help="Print that of a plan in JSON instead, for policies.")
+    ] = False,
+) -> None:
     """Print the manifest's JSON Schema, for editors."""
+    from kubewright.graph.plan_schema import plan_schema
     from kubewright.spec.schema import json_schema
 
-    say_json(json_schema())
+    say_json(plan_schema() if plan else json_schema())
 
 
 def completion(

@@ -1,4 +1,4 @@
-"""The commands `init`, `render` and `convert`, which work on files and need no state store."""
+"""The commands `init`, `render`, `diff` and `convert`, which need no state store."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from kubewright.cli.parsing import options
 from kubewright.cli.ui.output import note, say, say_documents, warn
-from kubewright.errors import InvalidInput
+from kubewright.errors import InvalidInput, KubewrightError
 
 
 def render(
@@ -25,6 +25,33 @@ def render(
     for warning in manifest.warnings:
         warn(warning)
     say_documents(manifest.documents(), output)
+
+
+def diff(
+    files: options.Files,
+    environments: Annotated[
+        list[str] | None,
+        typer.Option("--env", metavar="NAME", help="An environment. Give two.", show_default=False),
+    ] = None,
+) -> None:
+    """Show how the specs of two environments differ, but for their names and labels."""
+    from kubewright.graph.plan import Action
+    from kubewright.lifecycle.stored.records import checked
+    from kubewright.lifecycle.stored.spec_changes import environment_differences
+    from kubewright.spec.environments import resolve
+    from kubewright.spec.loader import load
+
+    if not environments or len(environments) != 2:
+        fix = "Name them like --env staging --env production."
+        raise KubewrightError("diff compares two environments.", fix=fix)
+    documents, (first, second) = load(files), environments
+    specs = (checked(resolve(documents, name), None).documents() for name in environments)
+    changes = environment_differences(*specs)
+    say(f"From {first} to {second}:" if changes else f"{first} and {second} have the same spec.")
+    for change in changes:
+        only = {Action.DELETE: first, Action.CREATE: second}.get(change.action)
+        name = change.kind if change.kind == "Cluster" else f"{change.kind} {change.name}"
+        say("\n".join([f"  {name}" + (f", only in {only}" if only else ""), *change.details()]))
 
 
 def convert(files: options.Files) -> None:

@@ -1,22 +1,13 @@
 """Print a plan as text, JSON or Markdown."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 
 import typer
 
+from kubewright.cli.ui.markdown import markdown
 from kubewright.cli.ui.output import say, say_json, warn
-from kubewright.graph.plan import Action, Change, Disruption, Plan
-
-_MARKS = {
-    Action.CREATE: ("+", "green"),
-    Action.UPDATE: ("~", "yellow"),
-    Action.REPLACE: ("!", "red"),
-    Action.DELETE: ("-", "red"),
-}
-# GitHub refuses a comment of more than 65,536 characters.
-_MOST_CHARACTERS = 60_000
+from kubewright.cli.ui.summary import MARKS, SHORT_PLAN, by_kind, risk_lines, totals, worst
+from kubewright.graph.plan import Change, Plan
 
 
 def show_preview(plan: Plan, output_format: str, next_step: str) -> None:
@@ -24,7 +15,7 @@ def show_preview(plan: Plan, output_format: str, next_step: str) -> None:
         say_json(plan.to_data())
         return
     if output_format == "markdown":
-        say(_markdown(plan))
+        say(markdown(plan))
         return
     for warning in plan.warnings:
         warn(warning)
@@ -35,54 +26,27 @@ def show_preview(plan: Plan, output_format: str, next_step: str) -> None:
     if not plan.changes:
         return
     lines = [line for change in plan.changes for line in _change(change)]
-    say("\n".join([f"Changes for the cluster {plan.cluster}:", "", *lines, ""]))
-    say(f"Plan: {_totals(plan)}. {_worst(plan)}")
+    say("\n".join([f"Changes for the cluster {plan.cluster}:", "", *_summary(plan), *lines, ""]))
+    say(f"Plan: {totals(plan.changes)}. {worst(plan)}")
     if plan.unobserved:
         say("The preview is incomplete: an apply may change more.")
     say(next_step)
 
 
-def _markdown(plan: Plan) -> str:
-    """Return the plan for a pull request.
-
-    Text from users or the cluster stays inside a code fence.
-    """
-    parts = [f"### Cluster `{plan.cluster}`" + (": incomplete preview" if plan.unobserved else "")]
-    if plan.unobserved:
-        parts.append("**This preview is incomplete:** an apply may change more. See the warning.")
-    if plan.changes:
-        parts.append(f"{_totals(plan)}. **{_worst(plan)}**")
-    elif not plan.unobserved:
-        parts.append("No changes.")
-    if plan.data_losses:
-        parts.append("An apply needs `--allow-data-loss` for each object that loses data.")
-    lines = [f"# Warning: {line}" for warning in plan.warnings for line in warning.splitlines()]
-    headings = [f"{_MARKS[change.action][0]} {change.heading}" for change in plan.changes]
-    whole = [
-        line
-        for heading, change in zip(headings, plan.changes, strict=True)
-        for line in (heading, *change.details())
-    ]
-    if len(text := "\n".join(lines + whole)) > _MOST_CHARACTERS:
-        ranks = [list(Disruption).index(change.disruption) for change in plan.changes]
-        worst_first = sorted(zip(ranks, headings, strict=True), key=lambda pair: -pair[0])
-        text = "\n".join([*(heading for _, heading in worst_first), *lines])[:_MOST_CHARACTERS]
-        parts.append("This is cut short. The preview as text has all of it.")
-    fence = max(["``", *re.findall("`+", text)], key=len) + "`"
-    return "\n\n".join([*parts, f"{fence}diff\n{text}\n{fence}"] if text else parts)
-
-
-def _totals(plan: Plan) -> str:
-    counts = Counter(change.action for change in plan.changes)
-    return ", ".join(f"{counts[action]} to {action}" for action in Action if counts[action])
-
-
-def _worst(plan: Plan) -> str:
-    worst = max((each.disruption for each in plan.changes), key=list(Disruption).index)
-    return f"{'The part that was compared' if plan.unobserved else 'It'} {worst.phrase}."
+def _summary(plan: Plan) -> Iterator[str]:
+    """Yield the counts by kind and the risks. In a short plan, each heading says its disruption."""
+    is_long = len(plan.changes) > SHORT_PLAN
+    if is_long:
+        kinds = by_kind(plan)
+        width = max(map(len, kinds))
+        yield from (f"  {kind:<{width}}  {totals(each)}" for kind, each in kinds.items())
+        yield ""
+    if (is_long or any(each.exposure for each in plan.changes)) and (risks := [*risk_lines(plan)]):
+        yield from (typer.style(f"  {line}", fg="red") for line in risks)
+        yield ""
 
 
 def _change(change: Change) -> Iterator[str]:
-    mark, color = _MARKS[change.action]
+    mark, color = MARKS[change.action]
     yield "  " + typer.style(f"{mark} {change.heading}", fg=color)
     yield from (f"  {line}" for line in change.details())

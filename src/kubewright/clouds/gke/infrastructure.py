@@ -17,6 +17,7 @@ from kubewright.clouds.managed.cloud import ManagedCloud
 from kubewright.clouds.managed.model import PRIVATE_NODES, Operation, done
 from kubewright.clouds.managed.observation import with_retries
 from kubewright.errors import Conflict, NotFound
+from kubewright.graph.plan import Risk
 from kubewright.graph.resources import Attributes, DeletingDriver, Driver, Graph, Resource
 from kubewright.store.status import CloudStatus
 from kubewright.store.status_fields import FLAG, stored
@@ -240,6 +241,9 @@ class RoleBinding(_Driver, Driver):
         policy = with_retries(self.own.cloud, self._policy)
         roles = (NODE_ROLE, REGISTRY_ROLE)
         return {role: {} for role in roles if self._member in _binding(policy, role)["members"]}
+
+    def exposure(self, old: Attributes | None, new: Attributes) -> Risk | None:
+        return Risk.WIDENS_IAM
 
     def create(self, resource: Resource) -> None:
         self._edit(resource.name, lambda members: members | {self._member})

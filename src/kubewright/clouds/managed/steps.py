@@ -24,7 +24,7 @@ from kubewright.clouds.managed.model import (
 )
 from kubewright.clouds.managed.observation import ObservedState, with_retries
 from kubewright.clouds.managed.settings import present, truthy
-from kubewright.graph.plan import Action, Change, Difference, Disruption, differences
+from kubewright.graph.plan import Action, Change, Difference, Disruption, Risk, differences
 from kubewright.graph.values import Content
 from kubewright.spec.versions import minor, minor_text
 
@@ -89,6 +89,7 @@ def steps(cloud: ManagedCloud, observed: ObservedState) -> list[Step]:
         creation = Change(
             Action.CREATE, CONTROL_PLANE, cloud.manifest.name, _listed(cloud, desired)
         )
+        creation = replace(creation, exposure=_exposure(cloud, None, desired))
         return [Step(creation), *(Step(_creation(cloud, p), makes=p) for p in cloud.desired_pools)]
     members: dict[str | None, list[LivePool]] = {}
     for pool in observed.pools:
@@ -142,7 +143,16 @@ def _settings(cloud: ManagedCloud, live: LiveCluster, changes: Settings) -> Iter
     if changes:
         found = _differences(cloud, live.settings, changes)
         change = Change(Action.UPDATE, CONTROL_PLANE, cloud.manifest.name, found)
+        change = replace(change, exposure=_exposure(cloud, live.settings, live.settings | changes))
         yield Step(change, partial(cloud.change, live, changes))
+
+
+def _exposure(cloud: ManagedCloud, old: Settings | None, new: Settings) -> Risk | None:
+    def is_open(settings: Settings) -> bool:
+        allowed = cloud.canonical("kubernetesApiAccess", settings.get("kubernetesApiAccess") or [])
+        return not allowed and not settings.get("privateEndpoint")
+
+    return Risk.OPENS_ACCESS if is_open(new) and not (old and is_open(old)) else None
 
 
 def is_upgradable(cloud: ManagedCloud, pool: LivePool) -> bool:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from kubewright.graph.plan import Action, Change, Difference, differences
 from kubewright.spec.document import CLUSTER_LABEL
+from kubewright.spec.environments import is_identity_label
 from kubewright.spec.model.services import is_path
 from kubewright.spec.privacy import without_secrets
 
@@ -68,3 +70,16 @@ def _comparable_service(service: dict[str, Any]) -> dict[str, Any]:
         for key, items in lists.items()
         for index, item in enumerate(items)
     }
+
+
+def environment_differences(first: Documents, second: Documents) -> list[Change]:
+    """Return how two environments' specs differ, but for the names and labels that always do."""
+    renamed = [
+        second[0] | {"metadata": second[0]["metadata"] | {"name": first[0]["metadata"]["name"]}}
+    ]
+    found = []
+    for change in spec_changes(first, [*renamed, *second[1:]]):
+        kept = tuple(each for each in change.differences if not is_identity_label(each.field))
+        if kept or change.action is not Action.UPDATE:
+            found.append(replace(change, differences=kept))
+    return found

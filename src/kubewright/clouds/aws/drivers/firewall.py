@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator
 from kubewright.clouds.aws.api import Raw, tags_of, where
 from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, pick, tag_specifications
 from kubewright.clouds.aws.model.firewall import Group, Ports, rule, rule_description
+from kubewright.graph.plan import Risk
+from kubewright.graph.resources import Attributes
 from kubewright.graph.values import Ref
 
 _LISTS = {"ingress": "IpPermissions", "egress": "IpPermissionsEgress"}
@@ -80,6 +82,12 @@ class SecurityGroupRule(AwsDriver):
 
     def read(self, name: str, raw: Raw) -> Raw:
         return {key: value for key, value in raw.items() if key != _THE_OWNERS}
+
+    def exposure(self, old: Attributes | None, new: Attributes) -> Risk | None:
+        sources = {*new.get("CidrBlocks", ()), *new.get("Ipv6CidrBlocks", ())}
+        is_open = new["Type"] == "ingress" and sources & {"0.0.0.0/0", "::/0"}
+        # The one kind of ICMP that is let in only tells of packets that were too large.
+        return Risk.OPENS_ACCESS if is_open and not new["Protocol"].startswith("icmp") else None
 
     def make(self, name: str, new: Raw) -> Raw:
         operation = f"authorize_security_group_{new['Type']}"

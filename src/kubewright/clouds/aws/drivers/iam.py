@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+from typing import Any
 
 from kubewright.clouds.aws.api import Raw, tag_list, tags_of
 from kubewright.clouds.aws.drivers.base import GONE, NOT_YET, AwsDriver, each_of, pick
 from kubewright.clouds.aws.model.iam import attachment_name
+from kubewright.graph.plan import Risk
+from kubewright.graph.resources import Attributes
 from kubewright.graph.values import Json, Ref
 
 
@@ -88,6 +91,17 @@ class Role(_Iam):
             "Tags": self.tags(name, tags_of(raw)),
         }
 
+    def exposure(self, old: Attributes | None, new: Attributes) -> Risk | None:
+        """Return whether more can assume a role that exists, or it loses its boundary."""
+        if old is None:
+            return None
+        boundary, key = old.get("PermissionsBoundary"), "AssumeRolePolicyDocument"
+        wider = _allows_more(old[key], new[key]) or boundary not in (
+            None,
+            new.get("PermissionsBoundary"),
+        )
+        return Risk.WIDENS_IAM if wider else None
+
     def make(self, name: str, new: Raw) -> Raw:
         trust = {"AssumeRolePolicyDocument": json.dumps(new["AssumeRolePolicyDocument"])}
         given = new | trust | {"Tags": tag_list(new["Tags"])}
@@ -127,6 +141,10 @@ class RolePolicy(_Iam):
         document = Json(self.call("get_role_policy", **raw)["PolicyDocument"])
         return raw | {"RoleName": Ref("Role", raw["RoleName"]), "PolicyDocument": document}
 
+    def exposure(self, old: Attributes | None, new: Attributes) -> Risk | None:
+        wider = _allows_more(old["PolicyDocument"] if old else {}, new["PolicyDocument"])
+        return Risk.WIDENS_IAM if wider else None
+
     def make(self, name: str, new: Raw) -> Raw:
         text = json.dumps(new["PolicyDocument"], separators=(",", ":"))
         self.call("put_role_policy", retry_on=NOT_YET, **new | {"PolicyDocument": text})
@@ -152,6 +170,9 @@ class PolicyAttachment(_Iam):
 
     def read(self, name: str, raw: Raw) -> Raw:
         return raw | {"RoleName": Ref("Role", raw["RoleName"])}
+
+    def exposure(self, old: Attributes | None, new: Attributes) -> Risk | None:
+        return Risk.WIDENS_IAM
 
     def make(self, name: str, new: Raw) -> Raw:
         self.call("attach_role_policy", retry_on=["role with name"], **new)
@@ -200,3 +221,25 @@ class InstanceProfile(_Iam):
         for role in raw["Roles"]:
             given = pick(raw, self.key) | pick(role, "RoleName")
             self.discard("remove_role_from_instance_profile", **given)
+
+
+def _allows_more(old: Raw, new: Raw) -> bool:
+    """Return whether a policy gains an Allow or loses a Deny. Wildcards count as plain text."""
+    return bool(
+        _grants(new, "Allow") - _grants(old, "Allow") or _grants(old, "Deny") - _grants(new, "Deny")
+    )
+
+
+def _grants(policy: Raw, effect: str) -> set[str]:
+    """Return a policy's statements of one effect, split into one for each action and resource."""
+    statements = (each for each in _listed(policy.get("Statement")) if each.get("Effect") == effect)
+    return {
+        json.dumps(each | {"Sid": "", "Action": action, "Resource": resource}, sort_keys=True)
+        for each in statements
+        for action in _listed(each.get("Action", ""))
+        for resource in _listed(each.get("Resource", ""))
+    }
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
