@@ -104,7 +104,9 @@ class Eks(Parts, StandIn):
 
     def described(self):
         pools = {
-            name: pool | {"launchTemplate": "launchTemplate" in pool and self.template_of(name)}
+            name: pool
+            | {"launchTemplate": "launchTemplate" in pool and self.template_of(name)}
+            | {"subnets": sorted(pool["subnets"])}
             for name, pool in self.pools.items()
         }
         parts = {"addOns": self.add_ons, "associations": list(self.associations.values())}

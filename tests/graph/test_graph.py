@@ -181,6 +181,7 @@ def test_a_plan_is_plain_data():
                 "effect": "2 machines",
                 "data_loss": None,
                 "service": "",
+                "risks": ["replaces-machines"],
             }
         ],
         "warnings": ["no workers"],

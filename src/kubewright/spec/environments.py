@@ -22,7 +22,7 @@ _NAME = ("metadata", "name")
 
 def is_identity_label(field: str) -> bool:
     """Return whether a field is one of the labels that name a cluster's environment."""
-    return bool(re.fullmatch(r"spec\.(cloud|node)Labels\.kubewright[-/](name|environment)", field))
+    return bool(re.fullmatch(r"spec\.(cloud|node)Labels\.kubewright.(name|environment)", field))
 
 
 def resolve(

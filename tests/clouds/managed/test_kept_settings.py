@@ -128,7 +128,7 @@ def test_a_gke_successor_differs_only_in_the_edit(fake_for, kw):
     expected["config"]["disk_size_gb"] = 50
     expected["config"]["boot_disk"]["size_gb"] = "50"
     (new,) = gke.cluster.node_pools
-    own = ("name", "etag", "instance_group_urls", "node_drain_config")
+    own = ("name", "etag", "self_link", "instance_group_urls", "node_drain_config")
     assert without(NodePool.to_dict(new), *own) == without(expected, *own)
 
     edit("web", maxSize=9)
