@@ -66,6 +66,10 @@ def conftest(listener=ignore):
     return conda_prefix("conftest", "0.68.0", listener) / "bin/conftest"
 
 
+def age_keygen(listener=ignore):
+    return conda_prefix("age", "1.3.1", listener) / "bin/age-keygen"
+
+
 def download_wheels(directory, *arguments):
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     subprocess.run([*pip, "--dest", directory, *arguments], check=True)
@@ -97,6 +101,7 @@ def main():
     provider_mirrors(show)
     actionlint(show)
     conftest(show)
+    age_keygen(show)
     wheelhouse()
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.boot.world import FOR_THIS_HOST, KUBERNETES, REGION, control_plane, etcdctl, world  # noqa: F401
-from tests.clouds.aws.account import NAME, counts, holdings
+from tests.clouds.aws.account import NAME, counts, holdings, stored
 from tests.downloads import ROOT
 from tests.e2e.users import eventually
 
@@ -61,7 +61,8 @@ def test_the_documented_cluster_boots_and_resolves_names(world):  # noqa: F811
     aws, user, machines = world.aws, world.user, world.machines
     before, (create, validate) = counts(aws), example()
     create.remove("--yes")
-    user.kubewright(*create)
+    kms_key = aws.client("kms", REGION).create_key()["KeyMetadata"]["Arn"]
+    user.kubewright(*create, "--set", f"spec.keyring.kmsKey={kms_key}")
     add_secrets_and_a_volume(user)
     user.kubewright("update", "cluster", NAME, "--yes")
     world.start_controllers()
@@ -99,6 +100,16 @@ def test_the_documented_cluster_boots_and_resolves_names(world):  # noqa: F811
     eventually(lambda: problem in user.kubewright("validate", "cluster", NAME, code=None).stderr)
     machines.run(workers[0], "iptables", "--delete", *drop)
     user.kubewright(*validate)
+
+    # No operator takes part: the group replaces the machine, which unwraps the keyring itself.
+    assert b"PRIVATE KEY" not in stored(aws, "keys/keyring.json")
+    lost = control_plane(user)[0]
+    aws.client("autoscaling", REGION).terminate_instance_in_auto_scaling_group(
+        InstanceId=lost, ShouldDecrementDesiredCapacity=False
+    )
+    eventually(lambda: len(set(control_plane(user)) - {lost}) == 3, timeout=400)
+    user.kubewright(*validate)
+    assert world.denied == []
 
     user.kubewright("delete", "cluster", NAME, "--yes")
     assert holdings(aws, REGION)["Instances"] == []

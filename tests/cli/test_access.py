@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 
 from kubewright.lifecycle.use_cases.access import login_in_use
-from kubewright.store.cluster import KEYRING
+from kubewright.store.keys import KEYRING
 from tests.cli.stores import directory, mark_applied
 from tests.pki.kubeconfigs import THEIRS, loaded, names, written
 from tests.spec.samples import manifest

@@ -100,8 +100,8 @@ def test_a_restore_that_etcd_has_yet_to_hear_of_is_no_stale_record(kw, built):
 def test_what_cannot_be_repaired_is_left_alone(kw, demo):
     assert "There is no cluster other" in kw.refuses("toolbox repair other --yes")
     record = directory(demo) / "cluster.json"
-    record.write_text(json.dumps({"format": 2}))
-    assert "store format 2" in kw.refuses(f"{REPAIR} --yes")
+    record.write_text(json.dumps({"format": 3}))
+    assert "store format 3" in kw.refuses(f"{REPAIR} --yes")
     record.write_text("{")
     shutil.rmtree(directory(demo) / "history")
     assert "has no readable record" in kw.refuses(f"{REPAIR} --yes")

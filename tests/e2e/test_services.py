@@ -320,4 +320,5 @@ def test_removing_every_service_leaves_only_what_others_made(user):
     assert "delete Deployment site/site" in found
     apply(user)
     assert (releases(user).keys(), user.get("crds")) == ({"theirs"}, [])
-    assert list(user.home.glob(".local/share/kubewright/**/services/*.gz")) == []
+    redacted = user.home.glob(".local/share/kubewright/**/services/*.gz")
+    assert [each.name for each in redacted] == ["kubewright.add-ons.redacted.json.gz"]

@@ -61,7 +61,7 @@ class User:
 
     def kill_at(self, last_words, *arguments):
         """Run a command until its progress has these words."""
-        with self.start("kubewright", *arguments) as process:
+        with self.start("kubewright", "-v", "1", *arguments) as process:
             said = []
             assert any(said.append(line) or last_words in line for line in process.stderr), said
             process.kill()

@@ -34,6 +34,7 @@ _FAULTS = {
     "s3": "<Error><Code>{}</Code><Message>No</Message></Error>",
     "events": '{{"__type": "{}"}}',
     "sqs": '{{"__type": "{}"}}',
+    "kms": '{{"__type": "{}"}}',
 }
 _FAULT = "<ErrorResponse><Error><Code>{}</Code><Message>No</Message></Error></ErrorResponse>"
 

@@ -34,6 +34,7 @@ def build_nothing():
     def plan_of_the_spec(cluster, options):
         stored = cluster.record.documents if cluster.record else []
         changes = plan.spec_changes(stored, cluster.manifest.documents())
+        changes += plan.plan_protection(cluster)
         changes += [change(**each) for each in live().get("changes", ())]
         return Plan(cluster.manifest.name, tuple(changes), tuple(live().get("warnings", ())))
 

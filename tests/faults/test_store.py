@@ -120,8 +120,9 @@ def test_a_truncated_backup_hides_no_other(kw, home):  # noqa: F811
     cluster, snapshot = mark_applied("demo"), Path("snapshot")
     snapshot.write_bytes(b"data")
     settings, now = etcd.settings(cluster), cluster.context.clock.now()
+    keys = dict(cluster.keyring.encryption_keys)
     whole, cut = (
-        cluster.machine_backups.add(settings, reason, now, "1.34.3", {"main": snapshot})
+        cluster.machine_backups.add(settings, reason, now, "1.34.3", {"main": snapshot}, keys)
         for reason in ("manual", "scheduled")
     )
     (home / ".local/share/kubewright/state/demo/backups" / cut.path / "backup.json").write_text("{")

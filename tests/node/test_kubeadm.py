@@ -22,7 +22,7 @@ from kubewright.node.config.machine import PKI
 from kubewright.node.credentials import credentials
 from kubewright.pki.keyring import CertificateAuthority, Keyring
 from kubewright.registry import descriptor_of
-from kubewright.store.cluster import KEYRING
+from kubewright.store.keys import KEYRING
 from kubewright.store.state import open_state
 from kubewright.store.status import ClusterStatus
 from tests.downloads import kubernetes_bin

@@ -20,13 +20,17 @@ SOURCES = {
 }
 WITH_SDK = (
     *(f"kubewright.clouds.{cloud}" for cloud in CLOUDS if EXTRAS[cloud]),
+    "kubewright.store.aws_kms",
     "kubewright.store.aws_login",
 )
-# Their functions import AWS' SDK, after checking that it is installed.
+SDKS = ("azure.", "botocore", "google.")
+# Their functions import a cloud's SDK, after checking that it is installed.
 CHECK_FIRST = {
     "kubewright.scaffold.aws",
     "kubewright.provider.kops.provider",
+    "kubewright.store.logins",
     "kubewright.store.s3_settings",
+    "kubewright.store.wrapping",
 }
 
 
@@ -42,7 +46,7 @@ def imports(module):
         else:
             continue
         if module in CHECK_FIRST and node not in tree.body:
-            named = {name for name in named if not name.startswith((*WITH_SDK, "botocore"))}
+            named = {name for name in named if not name.startswith((*WITH_SDK, *SDKS))}
         found |= named
     return {name for name in found if name.partition(".")[0] not in sys.stdlib_module_names}
 

@@ -20,7 +20,7 @@ from tests.downloads import EXTRAS, ROOT, kubernetes_bin, terraform_bin
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 OTHERS = ("helm", "kubectl", "terraform", "tofu")
 # The shell's own commands, and programs that the tests do not have.
-NOT_PARSED = ("aws", "cd", "docker", "export", "kops")
+NOT_PARSED = ("aws", "cd", "conftest", "docker", "export", "gh", "kops", "sops")
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""What the first release stored opens whole. Never regenerate the fixture: users have its like."""
+"""What each format stored opens whole. Never regenerate a fixture: users have its like."""
 
 import json
 import shutil
@@ -7,16 +7,19 @@ from pathlib import Path
 
 import pytest
 
+from kubewright.lifecycle.stored import renderings
 from kubewright.pki.keyring import Keyring
+from kubewright.store.state import open_state
 from tests.e2e.terraform import Module
 from tests.provider.conftest import user  # noqa: F401
 
-FIRST = Path(__file__).with_name("format-1")
+FIRST, SECOND = (Path(__file__).with_name(f"format-{number}") for number in (1, 2))
 
 
 @pytest.mark.binaries
-def test_a_store_and_a_terraform_state_of_format_1_plan_nothing(user):  # noqa: F811
-    store = shutil.copytree(FIRST / "store", user.home / "store")
+@pytest.mark.parametrize("fixture", [FIRST, SECOND], ids=["format 1", "format 2"])
+def test_a_store_and_a_terraform_state_plan_nothing(user, fixture):  # noqa: F811
+    store = shutil.copytree(fixture / "store", user.home / "store")
     for file in store.glob("*/cluster.json"):
         file.write_text(file.read_text().replace("/HOME", str(user.home)))
     # The fixture has no private key, so each gets one of its kind.
@@ -28,11 +31,27 @@ def test_a_store_and_a_terraform_state_of_format_1_plan_nothing(user):  # noqa: 
         file.write_text(json.dumps(keyring))
     user.environment["KUBEWRIGHT_STATE"] = f"file://{store}"
     module = Module(user, "terraform").copy(FIRST, "main.tf")
-    state = (FIRST / "state.json").read_text().replace("/STORE", str(store))
+    state = (fixture / "state.json").read_text().replace("/STORE", str(store))
     (module.directory / "terraform.tfstate").write_text(state)
 
     module.assert_plan_is_empty()
+    assert ("encrypts its secrets" in module.run("plan")) == (fixture == FIRST)
     assert "a=b:NoSchedule" in user.kubewright("get", "ig", "--name=ours", "-oyaml").stdout
     assert "kubernetes" in user.kubewright("get", "certificates", "ours").stdout
     assert "4 destroyed" in module.destroy()
     assert list(store.iterdir()) == []
+
+
+def test_format_2_opens_with_its_history_and_its_secrets():
+    store = open_state(f"file://{SECOND}/secrets").cluster("demo")
+    records = [*store.history(), store.read()]
+    assets = [each.documents[0]["spec"]["fileAssets"][0]["content"] for each in records]
+    values = [renderings.stored(store, each, "db").values for each in records]
+    assert (assets, values) == (["one", "two"], [{"password": "first"}, {"password": "second"}])
+    assert [each.provenance.author for each in records] == ["fixture", "fixture"]
+
+
+def test_a_backup_of_format_2_decrypts():
+    backups = open_state(f"file://{SECOND}/secrets").cluster("demo").backups()
+    (backup,) = map(backups.find, backups.paths())
+    assert list(backups.content(backup, "main", {"key": "YQ=="})) == [b"snapshot"]

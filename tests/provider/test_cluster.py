@@ -9,6 +9,7 @@ from kubewright.store.state import open_state
 from tests.e2e.terraform import GROUPS, Module, both_binaries, cluster
 from tests.e2e.users import manifest
 from tests.provider.test_validation import LATER, UNKNOWN
+from tests.secrets import files_with
 
 pytestmark = pytest.mark.binaries
 
@@ -193,3 +194,17 @@ def test_addons_become_services_and_stay_as_they_were_written(module):
     services = open_state().cluster("demo").read().documents[0]["spec"]["services"]
     assert services == {"addons-1": {"channel": "extra.yaml"}}
     module.assert_plan_is_empty()
+
+
+def test_a_secret_from_the_environment_is_in_no_plan_and_no_state(user, module):
+    (templates := module.directory / "chart/templates").mkdir(parents=True)
+    (templates.parent / "Chart.yaml").write_text("{apiVersion: v2, name: db, version: 1.0.0}")
+    (templates / "a.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: db}}")
+    helm = {"chart": "chart", "values_from": [{"env": "PASSWORD", "path": "db.password"}]}
+    module.write({"demo": cluster(services={"db": {"helm": helm}})})
+    for password, outcome in (("correct-horse", "1 added"), ("battery-staple", "1 changed")):
+        user.environment["PASSWORD"] = password
+        said = module.apply()
+        assert (outcome in said, password in said) == (True, False)
+        module.assert_plan_is_empty()
+        assert files_with(password, user.home) == []

@@ -20,7 +20,7 @@ OURS += tuple(
     f"Cluster.{name}"
     for name in (*clouds_with(Feature.MANAGED), "region", "privateEndpoint", "workloadIdentity")
 )
-OURS += ("Cluster.kubeDNS.autoscale",)
+OURS += ("Cluster.kubeDNS.autoscale", "Cluster.keyring")
 _OF_MANAGED_CLOUDS = {
     "Cluster": """cloudName controlPlaneLogs maintenanceWindow networkPolicy privateNodes
         secretsEncryptionKey""",

@@ -1,5 +1,7 @@
+import gzip
 import json
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,6 +15,9 @@ SETTINGS = EtcdSettings("c1", "e1", ["a"], ["a"], "", 900, 90, "key-1")
 SNAPSHOT = random.Random(1).randbytes(2500)
 
 
+KEYS = {"newer": "YQ==", SETTINGS.encryption_key: "Yg=="}
+
+
 @pytest.fixture
 def backups(blobs, monkeypatch):
     monkeypatch.setattr(module, "PART_BYTES", 1000)
@@ -23,7 +28,7 @@ def backups(blobs, monkeypatch):
 def add(backups, tmp_path):
     (tmp_path / "snapshot").write_bytes(SNAPSHOT)
     return lambda reason="manual", at=NOW: backups.add(
-        SETTINGS, reason, at, "1.34.3", {"main": tmp_path / "snapshot"}
+        SETTINGS, reason, at, "1.34.3", {"main": tmp_path / "snapshot"}, KEYS
     )
 
 
@@ -36,20 +41,35 @@ def test_a_snapshot_comes_back_whole_from_its_parts(backups, add):
     assert (backup.name, backup.taken) == ("20270301T120000Z-manual", NOW)
     assert backups.paths() == [backup.path]
     assert backups.find(backup.path) == backup
-    assert [len(part) for part in backups.content(backup, "main")] == [1000, 1000, 500]
-    assert b"".join(backups.content(backup, "main")) == SNAPSHOT
+    assert [len(part) for part in backups.content(backup, "main", KEYS)] == [1000, 1000, 500]
+    assert b"".join(backups.content(backup, "main", KEYS)) == SNAPSHOT
 
 
 @pytest.mark.parametrize("harm", ["lost", "cut", "swapped"])
 def test_a_damaged_backup_is_named(backups, blobs, add, harm):
     backup = add()
-    first, second = (f"{backup.path}/main.{number}.gz" for number in (0, 1))
+    first, second = (f"{backup.path}/main.{number}.enc" for number in (0, 1))
     if harm == "lost":
         blobs.remove(first)
     else:
         blobs.write(first, blobs.read(second).content[: 100 if harm == "cut" else None])
     with pytest.raises(KubewrightError, match="20270301T120000Z-manual is damaged"):
-        backups.verify(backup)
+        backups.verify(backup, KEYS)
+
+
+def test_a_snapshot_is_encrypted_and_one_of_format_1_is_still_read(backups, blobs, add):
+    backup = add()
+    with pytest.raises(
+        KubewrightError, match=f"needs the encryption key {SETTINGS.encryption_key}"
+    ):
+        backups.verify(backup, {"newer": "YQ=="})
+    with pytest.raises(gzip.BadGzipFile):
+        gzip.decompress(blobs.read(f"{backup.path}/main.0.enc").content)
+    blobs.write(f"{backup.path}/main.0.gz", gzip.compress(SNAPSHOT))
+    plain = {"parts": 1, "sha256": backup.snapshots["main"]["sha256"]}
+    assert list(backups.content(replace(backup, snapshots={"main": plain}), "main", {})) == [
+        SNAPSHOT
+    ]
 
 
 def test_a_backup_cut_short_is_not_listed_and_is_cleared_away_later(backups, blobs, add):
@@ -60,7 +80,7 @@ def test_a_backup_cut_short_is_not_listed_and_is_cleared_away_later(backups, blo
     assert blobs.files(cut.path)
     backups.prune(SETTINGS, NOW + timedelta(hours=2))
     assert not blobs.files(cut.path)
-    backups.verify(whole)
+    backups.verify(whole, KEYS)
 
 
 def test_settings_from_a_later_release_are_still_read(backups, blobs):

@@ -8,7 +8,8 @@ import pytest
 
 from kubewright import __version__
 from kubewright.errors import Conflict, InvalidInput, KubewrightError, NotFound
-from kubewright.store.cluster import CA_CERTIFICATE, KEYRING
+from kubewright.store.cluster import CA_CERTIFICATE
+from kubewright.store.keys import KEYRING
 from kubewright.store.status import ClusterStatus
 
 ONE = [{"kind": "Cluster", "spec": {"size": 1, "note": "größe"}}]
@@ -200,9 +201,9 @@ def test_a_cluster_of_kops_is_read_and_never_written(state, demo, blobs):
 
 
 def test_a_newer_format_is_refused_with_both_versions(state, demo, blobs):
-    blobs.write("demo/cluster.json", json.dumps({"format": 2, "writtenBy": "9.1.0"}).encode())
+    blobs.write("demo/cluster.json", json.dumps({"format": 3, "writtenBy": "9.1.0"}).encode())
     before = everything(blobs)
-    expected = f"(?s)format 2.*9.1.0.*{__version__}.*format 1.*Install that version"
+    expected = f"(?s)format 3.*9.1.0.*{__version__}.*format 2.*Install that version"
     for attempt in attempts(demo):
         with pytest.raises(KubewrightError, match=expected):
             attempt()

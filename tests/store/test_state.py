@@ -10,7 +10,8 @@ import pytest
 
 from kubewright.errors import KubewrightError
 from kubewright.store.address import choose
-from kubewright.store.cluster import CA_CERTIFICATE, KEYRING
+from kubewright.store.cluster import CA_CERTIFICATE
+from kubewright.store.keys import KEYRING
 from kubewright.store.state import open_state
 from kubewright.store.status import ClusterStatus
 

@@ -31,7 +31,7 @@ STORED = {
 }
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/*/format-1/**/cluster.json")))
+@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/*/format-*/**/cluster.json")))
 def test_the_first_releases_records_are_written_back_whole(file):
     stored = json.loads(file.read_text())["pins"]
     status = ClusterStatus.decode(stored)

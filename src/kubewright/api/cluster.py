@@ -22,12 +22,27 @@ from kubewright.lifecycle.self_managed.certificates import Expiry
 from kubewright.lifecycle.self_managed.dump import dump
 from kubewright.lifecycle.self_managed.machines import access as machines
 from kubewright.lifecycle.self_managed.rotation import Stage
-from kubewright.lifecycle.use_cases import access, delete, instances, rolling_update, specs, upgrade
+from kubewright.lifecycle.store_protection import rotate_store_key
+from kubewright.lifecycle.use_cases import (
+    access,
+    delete,
+    history,
+    instances,
+    logins,
+    rolling_update,
+    specs,
+    upgrade,
+)
 from kubewright.lifecycle.use_cases.apply import apply
 from kubewright.lifecycle.use_cases.generate import generate
+from kubewright.lifecycle.use_cases.history import Generation
+from kubewright.lifecycle.use_cases.logins import Login, LoginRole
 from kubewright.lifecycle.use_cases.plan import plan
+from kubewright.lifecycle.use_cases.service_states import ServiceState, service_states
 from kubewright.lifecycle.use_cases.validate import validate
 from kubewright.pki.kubeconfig import to_yaml
+from kubewright.registry import has_feature
+from kubewright.registry.features import Feature
 from kubewright.store.backups import Backup
 
 
@@ -67,6 +82,57 @@ class StoredCluster:
         It holds no secret, unless `admin_for` asks for an embedded certificate of that lifetime.
         """
         return to_yaml(access.entry(self._context, self.name, admin_for))
+
+    def history(self) -> list[Generation]:
+        """Return each generation of the spec, the oldest first."""
+        return history.generations(self._context, self.name)
+
+    def plan_rollback(self, generation: int, options: ApplyOptions | None = None) -> Plan:
+        return history.plan_rollback(
+            self._context, self.name, generation, options or ApplyOptions()
+        )
+
+    def rollback(self, generation: int, options: ApplyOptions | None = None) -> ApplyResult:
+        """Apply an earlier generation's spec and renderings, which needs no checkout."""
+        return history.rollback(self._context, self.name, generation, options or ApplyOptions())
+
+    def services(self) -> list[ServiceState]:
+        """Return the state of each service of the stored spec."""
+        return service_states(self._context, self.name)
+
+    def grant_login(
+        self,
+        name: str,
+        role: LoginRole,
+        *,
+        namespaces: Collection[str] = (),
+        lifetime: timedelta = timedelta(hours=24),
+    ) -> str:
+        """Return a kubeconfig, as YAML, with a ServiceAccount token that has only this role."""
+        check_names(namespaces=namespaces)
+        return to_yaml(logins.grant(self._context, self.name, name, role, namespaces, lifetime))
+
+    def logins(self) -> list[Login]:
+        return logins.logins(self._context, self.name)
+
+    def revoke_login(self, name: str) -> None:
+        logins.revoke(self._context, self.name, name)
+
+    def rotate_keys(
+        self, until: Stage = "distrust", *, allow_data_loss: Collection[str] = ()
+    ) -> list[Stage]:
+        """Replace the service account key, the encryption key and the store key, in stages.
+
+        A managed cluster has only the store key, and so no stages.
+        """
+        check_names(allow_data_loss=allow_data_loss)
+        store = self._context.state.cluster(self.name)
+        if has_feature(store.read().cloud, Feature.MANAGED):
+            rotate_store_key(store)
+            return []
+        return rotation.rotate(
+            self._context, self.name, until, keys="keys", allow_data_loss=allow_data_loss
+        )
 
     def instances(self) -> list[Instance]:
         """Return the cluster's machines."""

@@ -23,6 +23,9 @@ class LoadedManifest:
     """
 
     documents: Sequence[Document] = field(repr=False)
+    files: Sequence[str] = ()
+    """The paths that it was loaded from. A saved plan records them, with `env`."""
+    env: str | None = None
 
     @classmethod
     def from_dicts(
@@ -44,5 +47,5 @@ class LoadedManifest:
 
 def load(path: _Path, *more: _Path, env: str | None = None) -> LoadedManifest:
     """Read YAML or JSON files, or directories of them. `env` chooses one of their Environments."""
-    documents = loader.load([os.fspath(each) for each in (path, *more)])
-    return LoadedManifest(environments.resolve(documents, env))
+    files = [os.fspath(each) for each in (path, *more)]
+    return LoadedManifest(environments.resolve(loader.load(files), env), files, env)

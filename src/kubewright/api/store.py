@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from kubewright.api.cluster import StoredCluster
-from kubewright.api.manifest import LoadedManifest
+from kubewright.api.manifest import LoadedManifest, load
+from kubewright.errors import KubewrightError
 from kubewright.events import Listener, ignore
 from kubewright.graph.plan import Plan
 from kubewright.lifecycle.context import Context
-from kubewright.lifecycle.options import ApplyOptions, ApplyResult
+from kubewright.lifecycle.options import ApplyOptions, ApplyResult, check_names
+from kubewright.lifecycle.saved_plan import SavedPlan
 from kubewright.lifecycle.use_cases import specs
 from kubewright.lifecycle.use_cases.apply import apply
 from kubewright.lifecycle.use_cases.generate import generate
 from kubewright.lifecycle.use_cases.plan import plan
+from kubewright.lifecycle.use_cases.save_plan import save_plan
 from kubewright.spec.document import Document
 from kubewright.store.state import open_state
 
@@ -51,6 +55,43 @@ class Store:
         """
         name, documents = self._whole_cluster(manifest)
         return apply(self._context, name, documents, options or ApplyOptions())
+
+    def save_plan(
+        self,
+        manifest: LoadedManifest,
+        path: str | os.PathLike[str],
+        options: ApplyOptions | None = None,
+    ) -> Plan:
+        """Return what `apply` would change, and write that to a file for `apply_plan`."""
+        name, documents = self._whole_cluster(manifest)
+        source = list(manifest.files), manifest.env
+        return save_plan(
+            self._context, name, documents, options or ApplyOptions(), Path(path), source
+        )
+
+    def apply_plan(
+        self,
+        path: str | os.PathLike[str],
+        manifest: LoadedManifest | None = None,
+        *,
+        allow_data_loss: Collection[str] = (),
+    ) -> ApplyResult:
+        """Make exactly the changes of a saved plan, or raise Conflict if anything has moved.
+
+        The manifest and the secrets are read again: by default from where the plan had them.
+        """
+        check_names(allow_data_loss=allow_data_loss)
+        saved = SavedPlan.read(Path(path))
+        if manifest is None and (not saved.files or "-" in saved.files):
+            fix = "Give the same manifest again."
+            raise KubewrightError(f"The manifest of {path} was not read from a file.", fix=fix)
+        name, documents = self._whole_cluster(manifest or load(*saved.files, env=saved.environment))
+        options = ApplyOptions(
+            cloud_only=saved.cloud_only,
+            take_over=saved.take_over,
+            allow_data_loss=(*saved.allow_data_loss, *allow_data_loss),
+        )
+        return apply(self._context, name, documents, options, saved.check)
 
     def generate_terraform(
         self,

@@ -48,6 +48,11 @@ def hidden_in(*bodies: Object) -> set[str]:
     return {field for each in notes for field in str(each.get(ANNOTATION, "")).splitlines()}
 
 
+def is_naming(field: str) -> bool:
+    """Return whether the field is part of an object's identity, which every plan shows."""
+    return field in _NAMING
+
+
 def is_hidden(field: str, hidden: set[str]) -> bool:
     """Tell whether the field, which has no list indexes, is hidden or holds one that is."""
     if field in _NAMING or field.startswith(_OUR_MARKS):

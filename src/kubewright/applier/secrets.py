@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
+from urllib.parse import quote_plus
 
 from kubewright.applier.hidden_fields import hidden_in, hidden_values, leaves
 from kubewright.kube.client import Object
@@ -115,6 +116,11 @@ def _spellings(value: Any) -> Iterator[str]:
         # Helm holds every number as a float, which Go prints in this form.
         yield re.sub(r"\.?0*e", "e", f"{value:.{len(str(abs(value))) - 1}e}")
     text = str(value)
+    if len(text) >= _SHORTEST:
+        yield from (
+            base64.b64encode(text.encode(errors="replace")).decode(),
+            quote_plus(text, errors="replace"),
+        )
     for part in (text, *(line.strip() for line in text.splitlines())):
         escaped = json.dumps(part, ensure_ascii=False)[1:-1]
         yield from (part, escaped, escaped.translate(_GO_ESCAPES), json.dumps(escaped)[1:-1])

@@ -16,8 +16,10 @@ from kubewright.cli.commands import (
     delete,
     edit,
     get,
+    history,
     host,
     import_cluster,
+    logins,
     machines,
     provider,
     repository,
@@ -44,6 +46,8 @@ def command_tree() -> TyperGroup:
     app.add("replace", edit.replace_files)
     app.add("render", repository.render)
     app.add("diff", repository.diff)
+    app.add("history", history.history)
+    app.add("rollback", history.rollback)
     app.add("convert", repository.convert)
     app.add("init", repository.init)
     app.add("credential", access.credential)
@@ -60,6 +64,7 @@ def command_tree() -> TyperGroup:
         rolling_update.app,
         upgrade.app,
         rotate.app,
+        logins.app,
         toolbox.app,
         import_cluster.app,
     ):

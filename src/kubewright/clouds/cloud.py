@@ -71,6 +71,13 @@ class Cloud(ABC):
         self.listener = listener
         self.clock = clock
 
+    def machines_read_store_key(self) -> bool:
+        """Return whether every machine that reads the store could use an encrypted one."""
+        return True
+
+    def encrypt_published(self) -> None:  # noqa: B027
+        """Encrypt what was stored for machines that could not."""
+
     @property
     def title(self) -> str:
         return descriptor_of(self.manifest.cluster.cloud_provider).title

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -60,11 +61,13 @@ class Difference:
     field: str
     old: Any
     new: Any
+    hidden_old: Any = dataclasses.field(default=None, compare=False, repr=False)
+    """The old value that was concealed. A saved plan binds it, and nothing shows it."""
 
     def concealed(self) -> Difference:
         old = None if self.old is None else "(hidden)"
         new = None if self.new is None else "(hidden, changed)" if old else "(hidden)"
-        return replace(self, old=old, new=new)
+        return replace(self, old=old, new=new, hidden_old=self.hidden_old or self.old)
 
 
 @dataclass(frozen=True)
@@ -172,7 +175,8 @@ def _by_element(old: list[Any], new: list[Any]) -> Iterator[str]:
 
 
 def _plain(difference: Difference) -> Any:
-    return json.loads(json.dumps(vars(difference), default=str))
+    shown = {"field": difference.field, "old": difference.old, "new": difference.new}
+    return json.loads(json.dumps(shown, default=str))
 
 
 def _shown(value: object) -> str:
@@ -191,6 +195,8 @@ class Plan:
     """What could not be compared, and why. It is among the warnings too."""
     deferred: tuple[Change, ...] = ()
     """Those of `changes` that an apply with the same options leaves for later."""
+    not_compared: tuple[str, ...] = ()
+    """The secret values that a read-only preview could not compare, which is no error."""
 
     @property
     def data_losses(self) -> list[DataLoss]:
@@ -203,7 +209,7 @@ class Plan:
             "changes": [change.to_data() for change in self.changes],
             "warnings": list(self.warnings),
             "unobserved": self.unobserved,
-        }
+        } | ({"not_compared": list(self.not_compared)} if self.not_compared else {})
 
 
 def in_order(changes: Iterable[Change]) -> list[Change]:

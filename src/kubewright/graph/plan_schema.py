@@ -50,4 +50,6 @@ def plan_schema() -> dict[str, Any]:
         warnings=_list(string, "What the preview warns of."),
         unobserved=_text("What could not be compared and why, if anything."),
     )
+    secrets = "The secret values that a read-only preview did not compare, if there are any."
+    plan["properties"]["not_compared"] = _list(string, secrets)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Plan", **plan}

@@ -86,6 +86,10 @@ class Client:
                 return None
             raise
 
+    def text(self, path: str) -> str:
+        """Return what is no object, such as a pod's log."""
+        return self._send("GET", path, accept="*/*").data.decode(errors="replace")
+
     def find(self, path: str, **selectors: str) -> list[Object]:
         return self._list(path, selectors)[0]
 
@@ -127,7 +131,7 @@ class Client:
         """Return /metrics, read on a new connection so that a load balancer may choose another
         server.
         """
-        other = Client(self.server, self._tls, self._token, self._clock)
+        other = type(self)(self.server, self._tls, self._token, self._clock)
         return other._send("GET", "/metrics").data.decode()
 
     def follow(self, path: str) -> Iterator[Object]:
@@ -163,6 +167,11 @@ class Client:
         found = [each for each in listed if "/" not in each["name"]]
         self._kinds.update({(version, each["kind"]): each for each in found})
         return found
+
+    def api_versions(self) -> list[str]:
+        """Return every API version that is served. In each group, the preferred one is first."""
+        groups = (self.get("/apis") or {}).get("groups", ())
+        return ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
 
     def version_of(self, group: str, kind: str) -> str | None:
         listed = (self.get(f"/apis/{group}") or {}).get("versions", ()) if group else ()

@@ -11,14 +11,15 @@ from typing import Protocol, Self
 from kubewright.applier.owner import ADD_ONS
 from kubewright.clouds.cloud import Cloud
 from kubewright.clouds.loading import cloud_class
-from kubewright.errors import InvalidInput, KubewrightError
+from kubewright.errors import InvalidInput, KubewrightError, TemporaryError
 from kubewright.graph.plan import Change
-from kubewright.kube.client import Client, Object
+from kubewright.kube.client import Client, Object, tls_context
+from kubewright.kube.read_only import ReadOnlyClient
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.stored import renderings
-from kubewright.lifecycle.stored.history import forget_services, service_names
 from kubewright.lifecycle.stored.records import save
 from kubewright.pki.kubeconfig import Entry, as_document
+from kubewright.pki.kubeconfig_file import kubeconfig_paths, token_login
 from kubewright.services.helm import Helm
 from kubewright.services.rendering import RenderedService, Rendering
 from kubewright.services.service_set import ServiceSet
@@ -27,7 +28,8 @@ from kubewright.spec.model.services import Service
 from kubewright.spec.validation.startup import startup_problems
 from kubewright.spec.versions import newest_kubernetes_version
 from kubewright.store.cluster import ClusterStore
-from kubewright.store.record import Record
+from kubewright.store.provenance import Provenance
+from kubewright.store.record import Record, Result
 from kubewright.store.status import ClusterStatus, StatusEdit
 
 
@@ -53,6 +55,10 @@ class Cluster(ABC):
     """What the user's files render to. If None, the services are as the store has them."""
     allow_data_loss: frozenset[str] = frozenset()
     """The objects whose data an apply may destroy, by the names that the plan gives them."""
+    provenance: Provenance | None = None
+    """What the history is to say of the spec, unless that is the manifest's git commit."""
+    is_read_only: bool = False
+    """Whether it is opened for a preview that has no keys, and may only read the cluster."""
 
     @property
     @abstractmethod
@@ -64,7 +70,14 @@ class Cluster(ABC):
 
     @cached_property
     def client(self) -> Client:
-        return self.login.client()
+        return self._read_only_client() if self.is_read_only else self.login.client()
+
+    def _read_only_client(self) -> Client:
+        """Log in with the token that the kubeconfig has for this cluster."""
+        server, token = token_login(kubeconfig_paths(None), self.manifest.name)
+        if not token or not (ca := self.store.ca_certificate()):
+            raise TemporaryError("the kubeconfig has no token for this cluster")
+        return ReadOnlyClient(server, tls_context(ca.decode(), "", ""), lambda: token)
 
     @property
     def kubernetes(self) -> str:
@@ -135,13 +148,14 @@ class Cluster(ABC):
         record = self.store.update(record, status=edit(record.status))
         return replace(self, record=record, status=record.status)
 
-    def recorded(self) -> Self:
+    def recorded(self, result: Result | None = None) -> Self:
         """Store all that a later run needs to find what this one is about to create."""
-        record = save(self.store, self.manifest, self.record, self.rendered)
+        record = save(
+            self.store, self.manifest, self.record, self.rendered, provenance=self.provenance
+        )
         status = replace(self.status, service_digests=record.status.service_digests)
         status = self._initialized(record, status)
-        forget_services(self.store, service_names(record.applied) - service_names(record.documents))
-        record = self.store.update(record, status=status, applied=record.documents)
+        record = self.store.update(record, status=status, applied=record.documents, result=result)
         return replace(self, record=record, status=record.status)
 
     def _initialized(self, record: Record, status: ClusterStatus) -> ClusterStatus:

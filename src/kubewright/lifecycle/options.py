@@ -72,6 +72,8 @@ class ApplyOptions:
     allow_data_loss: Collection[str] = ()
     """The objects whose data may be destroyed, by the names that the plan gives them."""
     roll: RollOptions = RollOptions()
+    read_only: bool = False
+    """For a plan: read no key and no secret, and send the cluster nothing but GET."""
 
     def __post_init__(self) -> None:
         check_names(allow_data_loss=self.allow_data_loss)

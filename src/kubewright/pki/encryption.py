@@ -38,12 +38,12 @@ def merged(
     wanted = {"secrets", *(name for entry in ever for name in entry["resources"])}
     # The API server refuses a name that comes after a wildcard which covers it.
     for name in sorted(wanted, key=lambda name: (name.count("*"), name)):
-        if not any(_covers(each, name) for each in covered):
+        if not any(covers(each, name) for each in covered):
             entries.append({"resources": [name], "providers": _distinct(readers)})
     return entries
 
 
-def _covers(pattern: str, name: str) -> bool:
+def covers(pattern: str, name: str) -> bool:
     group = name.partition(".")[2]
     return pattern in (name, "*.*") or (pattern == f"*.{group}" and name != "*.*")
 

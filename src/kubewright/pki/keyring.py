@@ -6,7 +6,7 @@ import base64
 import hashlib
 import json
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -33,6 +33,8 @@ class CertificateAuthority(StrEnum):
 _SERVICE_ACCOUNT = "service-account"
 _ENCRYPTION = "encryption"
 _USER_SECRETS = "user-secrets"
+CAS = tuple(ca.value for ca in CertificateAuthority)
+OTHER_KEYS = (_SERVICE_ACCOUNT, _ENCRYPTION)
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,14 @@ class Keyring:
 
     @classmethod
     def generate(cls, now: datetime) -> Keyring:
-        keys = {ca.value: _ca_key(ca, now) for ca in CertificateAuthority}
-        keys[_SERVICE_ACCOUNT] = _service_account_key()
-        keys[_ENCRYPTION] = Key(_new_id(), "", base64.b64encode(secrets.token_bytes(32)).decode())
+        keys = {name: _new_key(name, now) for name in (*CAS, *OTHER_KEYS)}
         return cls({name: KeySet(key.id, (key,)) for name, key in keys.items()})
 
     @classmethod
     def from_json(cls, content: bytes) -> Keyring:
         try:
             stored = json.loads(content)
-            names = (*(ca.value for ca in CertificateAuthority), _SERVICE_ACCOUNT, _ENCRYPTION)
-            sets = {name: _read_set(stored[name]) for name in names}
+            sets = {name: _read_set(stored[name]) for name in (*CAS, *OTHER_KEYS)}
             return cls(sets, stored.get(_USER_SECRETS, {}))
         except (ValueError, KeyError, TypeError):
             # The cause is dropped because a decoding error carries the text, keys included.
@@ -106,22 +105,37 @@ class Keyring:
         }
         return hashlib.sha256(json.dumps(ids, sort_keys=True).encode()).hexdigest()[:16]
 
-    def trusting_new(self, now: datetime) -> Keyring:
-        """Return the keyring with a successor for each CA that has none yet."""
+    def public(self) -> Keyring:
+        """Return the keyring without its private keys and its secrets."""
+        return Keyring(
+            {
+                name: replace(each, keys=tuple(replace(key, private="") for key in each.keys))
+                for name, each in self.sets.items()
+            }
+        )
 
-        def staged(ca: CertificateAuthority, old: KeySet) -> KeySet:
-            return KeySet(old.primary, (*old.keys, _ca_key(ca, now))[:2])
+    def trusting_new(self, now: datetime, names: Collection[str] = CAS) -> Keyring:
+        """Return the keyring with a successor for each of these keys that has none yet."""
 
-        return self._with_cas(staged)
+        def staged(name: str, old: KeySet) -> KeySet:
+            has_one = old.keys[-1].id != old.primary
+            return old if has_one else KeySet(old.primary, (*old.keys, _new_key(name, now)))
 
-    def issuing_from_new(self) -> Keyring:
-        return self._with_cas(lambda _, old: KeySet(old.keys[-1].id, old.keys))
+        return self._with(names, staged)
 
-    def distrusting_old(self) -> Keyring:
-        return self._with_cas(lambda _, old: KeySet(old.primary, (old.primary_first[0],)))
+    def issuing_from_new(self, names: Collection[str] = CAS) -> Keyring:
+        return self._with(names, lambda _, old: KeySet(old.keys[-1].id, old.keys))
 
-    def _with_cas(self, change: Callable[[CertificateAuthority, KeySet], KeySet]) -> Keyring:
-        changed = {each.value: change(each, self.sets[each]) for each in CertificateAuthority}
+    def distrusting_old(self, names: Collection[str] = CAS, keep: Collection[str] = ()) -> Keyring:
+        """Return the keyring with only the primary keys, and those whose ids are in `keep`."""
+
+        def staged(_: str, old: KeySet) -> KeySet:
+            return KeySet(old.primary, tuple(k for k in old.keys if k.id in (old.primary, *keep)))
+
+        return self._with(names, staged)
+
+    def _with(self, names: Collection[str], change: Callable[[str, KeySet], KeySet]) -> Keyring:
+        changed = {name: change(name, self.sets[name]) for name in names}
         return replace(self, sets={**self.sets, **changed})
 
     def signer(self, ca: CertificateAuthority) -> KeyPair:
@@ -159,8 +173,12 @@ def _new_id() -> str:
     return f"key-{secrets.token_hex(4)}"
 
 
-def _ca_key(ca: CertificateAuthority, now: datetime) -> Key:
-    pair = new_ca(ca.common_name, now)
+def _new_key(name: str, now: datetime) -> Key:
+    if name == _SERVICE_ACCOUNT:
+        return _service_account_key()
+    if name == _ENCRYPTION:
+        return Key(_new_id(), "", base64.b64encode(secrets.token_bytes(32)).decode())
+    pair = new_ca(CertificateAuthority(name).common_name, now)
     return Key(_new_id(), pair.certificate, pair.key)
 
 

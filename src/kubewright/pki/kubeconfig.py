@@ -65,13 +65,13 @@ def embedded_user(pair: KeyPair | Credential) -> dict[str, Any]:
     }
 
 
-def exec_user(command: str, args: Sequence[str]) -> dict[str, Any]:
+def exec_user(command: str, args: Sequence[str], interactive_mode: str = "Never") -> dict[str, Any]:
     return {
         "exec": {
             "apiVersion": EXEC_API_VERSION,
             "command": command,
             "args": list(args),
-            "interactiveMode": "Never",
+            "interactiveMode": interactive_mode,
         }
     }
 

@@ -212,3 +212,17 @@ def _locked(path: Path, clock: Clock) -> Iterator[None]:
         yield
     finally:
         lock.unlink(missing_ok=True)
+
+
+def visible(paths: Sequence[Path], kind: Kind, name: str) -> Mapping[str, Any]:
+    """Return a named kubeconfig entry. As with kubectl, the first file to define a name wins."""
+    files = (Document(path).bodies(kind) for path in paths)
+    return next((bodies[name] for bodies in files if name in bodies), {})
+
+
+def token_login(paths: Sequence[Path], name: str) -> tuple[str, str]:
+    """Return the server and the token of a context. Either is empty if it has none."""
+    context = visible(paths, "context", name)
+    server = visible(paths, "cluster", str(context.get("cluster"))).get("server")
+    token = visible(paths, "user", str(context.get("user"))).get("token")
+    return str(server or ""), str((server and token) or "")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import shlex
 from contextlib import suppress
 
 from kubewright.api.store import Store
 from kubewright.errors import InvalidInput, KubewrightError
 from kubewright.graph.plan import Change
 from kubewright.lifecycle.context import Context
+from kubewright.lifecycle.store_protection import STORE_KIND
 from kubewright.lifecycle.stored.renderings import digests
 from kubewright.provider import saved_plans
 from kubewright.provider.cluster_schema import SPEC
@@ -36,6 +38,9 @@ def own_record(context: Context, state: Values) -> Record | None:
     """
     name = state["name"]
     record = context.state.cluster(name).find()
+    # Placeholders must not reach Terraform's state.
+    if record and record.locked_out:
+        raise record.locked_out
     if record and record.id == state.get("uid", record.id):
         return record
     if context.state.url != state.get("state_store", context.state.url):
@@ -87,4 +92,13 @@ def observed_changes(call: Call, context: Context, record: Record) -> tuple[Chan
             f"{found.unobserved}\n\nIf its API is down and other providers fail for that reason, "
             "bring the cluster back first: apply with -target set to this resource.",
         )
-    return found.changes
+    # A newer provider alone must plan no change, so the migration waits for the next one.
+    changes = tuple(change for change in found.changes if change.kind != STORE_KIND)
+    if changes != found.changes:
+        command = ["kubewright", "update", "cluster", record.name, "--state", context.state.url]
+        call.warn(
+            f"The next update of cluster {record.name} encrypts its secrets in the state store",
+            "That is format 2, which older releases cannot read. To migrate now, run:\n"
+            f"  {shlex.join([*command, '--yes'])}",
+        )
+    return changes

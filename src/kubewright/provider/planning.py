@@ -19,6 +19,7 @@ from kubewright.lifecycle.stored.records import (
     stored_manifest,
     version,
 )
+from kubewright.lifecycle.stored.renderings import digests
 from kubewright.lifecycle.use_cases.plan import plan_cluster
 from kubewright.provider import data_loss, saved_plans
 from kubewright.provider.cluster_schema import SPEC
@@ -204,7 +205,10 @@ def _planned(config: Values, computed: Values) -> Values:
 
 
 def _with_services(planned: Values, cluster: Cluster) -> Values:
-    rendered = cluster.rendered or {}
+    rendered, stored = cluster.rendered or {}, digests(cluster.record)
+    # A rendering with secrets gets a random version when it is stored.
+    if any(each.version and each.version != stored.get(name) for name, each in rendered.items()):
+        return planned | {"services_digest": Unknown()}
     return planned | services_digest({name: each.digest for name, each in rendered.items()})
 
 

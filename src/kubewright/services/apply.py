@@ -91,7 +91,7 @@ class _Services:
         self._ended: set[str] = set()
 
     def apply(self, service: RenderedService) -> Task:
-        run = self._run
+        run, mask = self._run, self._run.service_set.masking.text
         while not self._ended.issuperset(service.spec.depends_on):
             yield 0.05
         self._check_lock()
@@ -106,11 +106,18 @@ class _Services:
                 ) as report:
                     timeout = parse_duration(service.spec.timeout).total_seconds()
                     applier = ServiceApplier.of(
-                        run.service_set, run.live_objects, service, timeout, report, run
+                        run.service_set,
+                        run.live_objects,
+                        service,
+                        timeout,
+                        lambda reason: report(mask(reason)),
+                        run,
                     )
                     yield from self._deliver(applier)
             except (KubewrightError, Invalid) as error:
-                self.failures[service.name] = f"Service {service.name} failed. {error.message}"
+                self.failures[service.name] = (
+                    f"Service {service.name} failed. {mask(error.message)}"
+                )
         self._ended.add(service.name)
 
     def _deliver(self, applier: ServiceApplier) -> Task:

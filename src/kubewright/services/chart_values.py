@@ -48,7 +48,9 @@ def _values(service: RenderedService) -> Iterator[Any]:
     """Yield the spec's values and, for a chart of the user's own, those in its values.yaml."""
     if chart := service.spec.helm:
         defaults = [] if chart.is_remote else _defaults(service.rendering.chart)
-        yield from (value for _, value in leaves([chart.values, defaults]))
+        yield from (
+            value for _, value in leaves([chart.values, service.rendering.values, defaults])
+        )
 
 
 def _defaults(chart: bytes) -> list[Any]:

@@ -66,12 +66,16 @@ def _may_be_failing(workload: Object) -> bool:
     return bool(status.get("readyReplicas", 0) < status.get("replicas", 0))
 
 
+def pods_of(client: Client, workload: Object) -> list[Object]:
+    if workload["kind"] == "Pod":
+        return [workload]
+    path = f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods"
+    return client.find(path, labelSelector=_selector(workload["spec"]["selector"]))
+
+
 def _first_failing(client: Client, service: str, workload: Object) -> Iterator[str]:
-    namespace, pods = workload["metadata"]["namespace"], [workload]
-    if workload["kind"] != "Pod":
-        selector = _selector(workload["spec"]["selector"])
-        pods = client.find(f"/api/v1/namespaces/{namespace}/pods", labelSelector=selector)
-    for pod in pods:
+    namespace = workload["metadata"]["namespace"]
+    for pod in pods_of(client, workload):
         if problem := crash_loop(pod):
             yield (
                 f"pod {pod_name(pod)} of service {service} {problem}. "

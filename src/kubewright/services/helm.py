@@ -18,7 +18,7 @@ from kubewright.events import Listener
 from kubewright.kube.client import Object
 from kubewright.services.chart_archive import has_crds, without_templates
 from kubewright.services.chart_values import hiding_values
-from kubewright.services.rendering import RenderedService, Rendering
+from kubewright.services.rendering import RenderedService
 from kubewright.services.scratch import Scratch, scratch
 from kubewright.services.tools import binary, complaint
 from kubewright.spec.model.services import Helm as Chart
@@ -49,6 +49,8 @@ class Helm:
     listener: Listener
     clock: Clock
     kubeconfig: Object | None = None
+    api_versions: tuple[str, ...] = ()
+    """What a chart that is rendered without the cluster is told that the cluster serves."""
 
     def fetch(self, chart: Chart, path: Path) -> bytes:
         """Return the chart, from its repository or else from `path`, as a `Rendering` holds it."""
@@ -91,6 +93,7 @@ class Helm:
         flags = ["--dry-run=server", "--take-ownership"] if self.kubeconfig else []
         flags += ["--is-upgrade"] if upgrade else []
         flags += [] if hooks else ["--no-hooks"]
+        flags += [f"--api-versions={each}" for each in self.api_versions]
         return self._output(service, "template", f"--kube-version={version}", *flags)
 
     def template_directory(self, chart: Path, *flags: str) -> bytes:
@@ -110,9 +113,8 @@ class Helm:
         if not has_crds(service.rendering.chart):
             return b""
         # The templates might demand those very CRDs.
-        bare = replace(
-            service, rendering=Rendering(chart=without_templates(service.rendering.chart))
-        )
+        chart = without_templates(service.rendering.chart)
+        bare = replace(service, rendering=replace(service.rendering, chart=chart))
         return self._output(bare, "template", f"--kube-version={version}", "--include-crds")
 
     def install(
@@ -188,9 +190,8 @@ def _source(chart: str, repository: str) -> list[str]:
 
 
 def _release(directory: Path, service: RenderedService) -> list[str]:
-    values = service.spec.helm.values if service.spec.helm else None
     (directory / "chart.tgz").write_bytes(gzip.compress(service.rendering.chart, 1))
-    (directory / "values.json").write_bytes(json.dumps(values or {}, ensure_ascii=False).encode())
+    (directory / "values.json").write_bytes(json.dumps(service.values, ensure_ascii=False).encode())
     return [service.name, "./chart.tgz", f"--namespace={service.namespace}", "--values=values.json"]
 
 

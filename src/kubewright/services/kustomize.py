@@ -6,7 +6,6 @@ import json
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from kubewright.applier.secrets import hide_matches
 from kubewright.errors import Invalid
 from kubewright.events import Listener
 from kubewright.kube.client import Object
+from kubewright.services.scratch import scratch
 from kubewright.services.tools import binary, complaint
 from kubewright.spec.model.services import Service
 
@@ -44,10 +44,10 @@ def build(
 
     `base` is a directory, a URL or objects, and `patches` has each patch's text.
     """
-    with tempfile.TemporaryDirectory() as scratch:
-        directory = Path(scratch).resolve()
-        if isinstance(base, Path) and not has_overlay(service):
-            return _run(base, listener)
+    if isinstance(base, Path) and not has_overlay(service):
+        return _run(base, listener)
+    with scratch() as work:
+        directory = work.directory
         if isinstance(base, Path):
             # kustomize takes no absolute path for a base.
             base = os.path.relpath(base.resolve(), directory)

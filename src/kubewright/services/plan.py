@@ -39,7 +39,8 @@ def plan_services(name: str, service_set: ServiceSet, client: Client | None) -> 
     ]
     changes += in_order(planner.removals())
     warnings = sorted(planner.warnings + planner.unobserved)
-    return Plan(name, tuple(changes), tuple(warnings), " ".join(planner.unobserved))
+    found = Plan(name, tuple(changes), tuple(warnings), " ".join(planner.unobserved))
+    return service_set.masking.plan(found)
 
 
 class _Planner:
@@ -61,7 +62,7 @@ class _Planner:
             namespace = {"apiVersion": "v1", "kind": "Namespace"}
             if not self._live(namespace | {"metadata": {"name": service.namespace}}, ""):
                 changes.append(Change(Action.CREATE, "Namespace", service.namespace))
-        return _of(service.name, changes)
+        return of_service(service.name, changes)
 
     def removals(self) -> list[Change]:
         return []
@@ -158,7 +159,7 @@ class _LivePlanner(_Planner):
             why = "its chart keeps it" if was_created(live) else "Kubewright did not make it"
             kept = Change(Action.UPDATE, live["kind"], name_of(live), label)
             kept = replace(kept, effect=f"stays, because {why}")
-            changes += _of(service, [self._deletion(live) if is_prunable(live) else kept])
+            changes += of_service(service, [self._deletion(live) if is_prunable(live) else kept])
         return changes
 
     def _leaving(self, leaving: Departures) -> list[Change]:
@@ -179,7 +180,7 @@ class _LivePlanner(_Planner):
                 effect = "skips its delete hooks, since other services need some of its objects"
                 removal = replace(removal, effect=effect)
             changes.append(removal)
-        return _of(release.name, changes)
+        return of_service(release.name, changes)
 
     def _objects(
         self, service: RenderedService, bodies: Sequence[Object], **how: bool
@@ -217,7 +218,7 @@ class _LivePlanner(_Planner):
                 )
             found = changed(live, placed, partial=True) if live else ()
             step = ObjectChange(Action.UPDATE if live else Action.CREATE, placed, "", live, found)
-        return self._marked(_change(step), step.live, step.result) if step else None
+        return self._marked(change_of(step), step.live, step.result) if step else None
 
     def _deletion(self, live: Object) -> Change:
         return self._marked(Change(Action.DELETE, live["kind"], name_of(live)), live)
@@ -252,7 +253,7 @@ def _new_revision(service: RenderedService, release: Release | None) -> Change:
     return Change(action, "Release", name, shown, effect=unfinished)
 
 
-def _change(step: ObjectChange) -> Change:
+def change_of(step: ObjectChange) -> Change:
     key = key_of(step.body)
     change = Change(step.action, key.kind, name_of(step.body), step.differences)
     if step.action is Action.REPLACE:
@@ -265,5 +266,5 @@ def _change(step: ObjectChange) -> Change:
     return change
 
 
-def _of(service: str, changes: Iterable[Change]) -> list[Change]:
+def of_service(service: str, changes: Iterable[Change]) -> list[Change]:
     return [replace(each, service="" if service == ADD_ONS else service) for each in changes]

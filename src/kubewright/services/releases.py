@@ -156,7 +156,7 @@ def recorded_hooks(record: Object) -> list[Object]:
 
 
 def description(service: RenderedService) -> str:
-    values = json.dumps((service.spec.helm and service.spec.helm.values) or {}, sort_keys=True)
+    values = json.dumps(service.values, sort_keys=True)
     return (
         f"Kubewright {hashlib.sha256(service.rendering.chart + values.encode()).hexdigest()[:16]}"
     )

@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 
 from kubewright.applier.apply import Applier
 from kubewright.applier.compare import ObjectChange
+from kubewright.applier.hidden_fields import leaves
 from kubewright.applier.live_objects import LiveObjects
 from kubewright.applier.objects import key_of, title_of
-from kubewright.applier.secrets import without_secrets
+from kubewright.applier.secrets import LONG, Redactor, without_secrets
 from kubewright.clock import Task
+from kubewright.errors import KubewrightError
 from kubewright.graph.plan import Action
 from kubewright.kube.client import Object
 from kubewright.services.expiring_jobs import expires
+from kubewright.services.pod_logs import log_tail
 from kubewright.services.readiness import WORKLOADS, workload_problem
 from kubewright.services.rendering import RenderedService
 from kubewright.services.run import Run
@@ -96,7 +99,17 @@ class ServiceApplier(Applier):
                 waiting.pop()
             return None
 
-        yield from self.wait("its workloads", pending_reason)
+        def hide(text: str) -> str:
+            values = (value for _, value in leaves(self.service.values))
+            text = without_secrets(self.service_set.masking.text(text), bodies)
+            return Redactor(values, shortest=LONG).hide(text)
+
+        try:
+            yield from self.wait("its workloads", pending_reason)
+        except KubewrightError as error:
+            if waiting and (log := log_tail(self.live_objects.client, waiting[-1], hide)):
+                error.message += f"\n{log}"
+            raise
 
     def _problem(self, workload: Object) -> str | None:
         if self.run and expires(workload):

@@ -9,6 +9,7 @@ from functools import cached_property
 from kubewright.applier.objects import key_of
 from kubewright.kube.client import Object
 from kubewright.services.helm import Helm
+from kubewright.services.masking import Masking
 from kubewright.services.rendering import RenderedService
 
 
@@ -18,6 +19,10 @@ class ServiceSet:
     helm: Helm
     kubernetes: str
     allow_data_loss: frozenset[str] = frozenset()
+
+    @cached_property
+    def masking(self) -> Masking:
+        return Masking(self.services)
 
     @cached_property
     def objects(self) -> list[Object]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,11 @@ from kubewright.services.chart_dependencies import packaged
 from kubewright.services.chart_values import check_aliases
 from kubewright.services.helm import Helm, HelmFailed
 from kubewright.services.rendering import RenderedService, Rendering
+from kubewright.services.secret_inputs import Placeholders, SecretInputs, SecretMissing
+from kubewright.services.values_from import from_file, from_variable, merged
 from kubewright.spec.loader import files_in
 from kubewright.spec.manifest import Manifest
-from kubewright.spec.model.services import is_path
+from kubewright.spec.model.services import ValuesSource, is_path
 from kubewright.spec.yaml.origin import Origin
 
 _REMOTE = re.compile(r"\w+://|git@|git::|github\.com/")
@@ -41,23 +44,49 @@ _DEPENDS_ON = (
 
 
 class SourceMissing(InvalidInput):
-    """The files are not on this machine."""
+    """The files or the secrets are not on this machine."""
 
 
 class ServiceSource:
     def __init__(self, manifest: Manifest, name: str, helm: Helm) -> None:
         self._manifest, self._name, self._helm = manifest, name, helm
         self._service = manifest.cluster.services[name]
+        self._inputs = SecretInputs(helm.listener)
 
-    def render(self, stored_chart: Callable[[], Files], kubernetes: str) -> Rendering:
+    def chart(self, stored_chart: Callable[[], Files]) -> bytes:
+        """Return the service's chart, if it has one."""
+        if not (chart := self._service.helm):
+            return b""
+        with self._blaming("helm"):
+            path = Path() if chart.is_remote else self._path(chart.chart, "helm", "chart")
+            if not chart.is_remote and path.is_dir():
+                check_aliases(path)
+                return packaged(self._helm, path, stored_chart)
+            return self._helm.fetch(chart, path)
+
+    def render(self, chart: bytes, kubernetes: str) -> Rendering:
+        self._inputs = inputs = SecretInputs(self._helm.listener)
+        found = replace(self._render(kubernetes), chart=chart)
+        if not inputs.is_used:
+            return found
+        public = self.render_without_secrets(b"", kubernetes)
+        return replace(found, secrets=sorted(set(inputs.values)), without_secrets=public)
+
+    def render_without_secrets(self, chart: bytes, kubernetes: str) -> Rendering:
+        """Render with placeholders. `version` changes with the ciphertext of the SOPS files."""
+        self._inputs = inputs = Placeholders(self._helm.listener)
+        found = self._render(kubernetes)
+        return replace(found, chart=chart, version=inputs.ciphertexts_hash)
+
+    @property
+    def _may_be_empty(self) -> bool:
+        """Whether objects are missing because even their names are encrypted."""
+        return isinstance(self._inputs, Placeholders) and self._inputs.is_used
+
+    def _render(self, kubernetes: str) -> Rendering:
         service = self._service
-        if chart := service.helm:
-            with self._blaming("helm"):
-                path = Path() if chart.is_remote else self._path(chart.chart, "helm", "chart")
-                if not chart.is_remote and path.is_dir():
-                    check_aliases(path)
-                    return Rendering(chart=packaged(self._helm, path, stored_chart))
-                return Rendering(chart=self._helm.fetch(chart, path))
+        if service.helm:
+            return Rendering(values=self._values(service.helm.values_from))
         texts = [self._patch_text(index) for index in range(len(service.patches))]
         patches = [each for index, text in enumerate(texts) for each in self._patch(index, text)]
         if service.kustomize:
@@ -106,14 +135,39 @@ class ServiceSource:
                             "To delete the object, take the file out of this directory.",
                         )
 
+    def _values(self, sources: Sequence[ValuesSource]) -> Object:
+        values, problems = dict[str, Any](), list[InvalidInput]()
+        for index, source in enumerate(sources):
+            try:
+                values = merged(values, self._values_of(source, "helm", "valuesFrom", index))
+            except InvalidInput as error:
+                problems.append(error)
+        if problems:
+            only_missing = all(isinstance(each, SourceMissing) for each in problems)
+            kind = SourceMissing if only_missing else InvalidInput
+            raise kind([problem for each in problems for problem in each.problems])
+        return values
+
+    def _values_of(self, source: ValuesSource, *at: str | int) -> Object:
+        if source.env:
+            with self._blaming(*at):
+                return from_variable(source, self._inputs)
+        path = self._path(str(source.file or source.sops), *at)
+        with self._blaming(*at, about=f"{path}: "):
+            return from_file(source, path.read_bytes(), self._inputs)
+
     def _kustomized(self, base: str, texts: list[bytes], patches: list[Any]) -> Rendering:
         place = base if _REMOTE.match(base) else self._path(base, "kustomize")
         secrets: Iterable[Any] = ()
-        if isinstance(place, Path):
-            from kubewright.services.kustomization import Kustomization
+        with ExitStack() as cleanup:
+            if isinstance(place, Path):
+                from kubewright.services.kustomization import Kustomization
 
-            secrets = Kustomization(place).secrets()
-        if not (objects := self._build(place, texts, patches, secrets)):
+                kustomization = Kustomization(place, self._inputs.opened)
+                place = cleanup.enter_context(kustomization.decrypted())
+                secrets = kustomization.secrets()
+            objects = self._build(place, texts, patches, secrets)
+        if not objects and not self._may_be_empty:
             raise Invalid("renders no objects", f"Check the kustomization's resources. {_REMOVE}")
         return Rendering(objects, hidden=find_hidden(objects, [], [], patches))
 
@@ -122,6 +176,8 @@ class ServiceSource:
     ) -> Rendering:
         """Render lists of objects, each given with whether it was read from a file."""
         if not (objects := [body for bodies, _ in found for body in bodies]):
+            if self._may_be_empty:
+                return Rendering()
             raise Invalid("is empty", f"List its files or objects. {_REMOVE}")
         inline = [body for bodies, in_file in found if not in_file for body in bodies]
         in_files = [body for bodies, in_file in found if in_file for body in bodies]
@@ -144,7 +200,9 @@ class ServiceSource:
             built = kustomize.build(base, self._service, texts, self._helm.listener)
         except Invalid as error:
             names = names_of(base) if isinstance(base, list) else ()
-            redactor = Redactor(chain(secrets, *map(values_of, patches)), names)
+            redactor = Redactor(
+                chain(secrets, self._inputs.values, *map(values_of, patches)), names
+            )
             raise Invalid(redactor.hide(error.message), error.fix) from None
         return list(map(with_data_only, read_objects(built)))
 
@@ -160,8 +218,8 @@ class ServiceSource:
             path = self._path(str(entry), *at)
             for file in files_in(str(path)):
                 with self._blaming(*at, about=f"{file}: "):
-                    objects += as_objects(read_file(Path(file).read_bytes()))
-            if not objects:
+                    objects += as_objects(read_file(self._inputs.opened(Path(file).read_bytes())))
+            if not objects and not self._may_be_empty:
                 fix = f"{_WHAT_IS_READ} " if path.is_dir() else ""
                 raise Invalid(f"{path} has no objects", f"{fix}Restore them, or remove this entry.")
         return objects
@@ -170,7 +228,7 @@ class ServiceSource:
         patch, at = self._service.patches[index], ("patches", index, "path")
         with self._blaming(*at):
             if patch.path:
-                return self._path(patch.path, *at).read_bytes()
+                return self._inputs.opened(self._path(patch.path, *at).read_bytes())
         return (patch.patch or "").encode()
 
     def _patch(self, index: int, text: bytes) -> list[Any]:
@@ -193,9 +251,11 @@ class ServiceSource:
 
     @contextmanager
     def _blaming(self, *at: str | int, about: str = "", hint: str = "") -> Iterator[None]:
+        kind = InvalidInput
         try:
             yield
         except Invalid as error:
+            kind = SourceMissing if isinstance(error, SecretMissing) else InvalidInput
             message, fix = error.message, error.fix
         except HelmFailed as error:
             message, fix = error.message, error.fix or f"{_CORRECT} {hint}".strip()
@@ -204,7 +264,8 @@ class ServiceSource:
         else:
             return
         field = ("spec", "services", self._name, *at)
-        raise InvalidInput([self._manifest.problem(about + message, fix, path=field)])
+        message = Redactor(self._inputs.values).hide(message) if self._inputs.values else message
+        raise kind([self._manifest.problem(about + message, fix, path=field)])
 
 
 def _in_subdirectories(directory: Path) -> Iterator[tuple[str, Object]]:

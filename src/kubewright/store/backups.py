@@ -4,13 +4,16 @@ control/settings.json            what the machines are to do with etcd
 control/newer-epoch.json         left by a machine whose data is newer than the settings know
 control/formed-EPOCH             left by a machine once etcd has a quorum
 CLUSTER/TIME-REASON/backup.json  written last, so that a backup exists whole or not at all
-CLUSTER/TIME-REASON/ETCD.N.gz    a snapshot, in parts that fit in memory
+CLUSTER/TIME-REASON/ETCD.N.enc   a snapshot, in parts that fit in memory, gzipped and encrypted
+CLUSTER/TIME-REASON/ETCD.N.gz    the same in format 1, unencrypted
 """
 
 from __future__ import annotations
 
+import base64
 import gzip
 import hashlib
+import hmac
 import json
 import re
 import zlib
@@ -24,6 +27,7 @@ from typing import Any, TypeVar
 
 from kubewright.errors import KubewrightError
 from kubewright.store.blobs import Blobs
+from kubewright.store.cipher import decrypt, encrypt
 
 SCHEDULED = "scheduled"
 PART_BYTES = 64 * 2**20
@@ -37,6 +41,10 @@ _TIME = "%Y%m%dT%H%M%SZ"
 # Any other directory is someone's own doing, and is left alone.
 _PATH = re.compile(r"[^/]+/\d{8}T\d{6}Z-[^/]+")
 _Record = TypeVar("_Record", "EtcdSettings", "Epoch", "Backup")
+
+
+EncryptionKeys = Mapping[str, str]
+"""The cluster's encryption keys in base64, by name, the primary one first."""
 
 
 class Damaged(KubewrightError):
@@ -65,7 +73,7 @@ class EtcdSettings:
     interval: float
     retention_days: int
     encryption_key: str
-    """The name of the key without which the Secrets in a backup cannot be read."""
+    """The names of the keys that the Secrets in a backup may be under, divided by spaces."""
     restore_revision: int = 0
     """The revision at which the initial members start from that backup, all alike."""
     copy_url: str = ""
@@ -78,11 +86,15 @@ class Backup:
     kubernetes: str
     encryption_key: str
     snapshots: dict[str, dict[str, Any]]
-    """For each etcd cluster: bytes, parts and sha256."""
+    """For each etcd cluster: bytes, parts, sha256 and, if it is encrypted, the name of the key."""
 
     @property
     def name(self) -> str:
         return self.path.partition("/")[2]
+
+    @property
+    def encryption_keys(self) -> list[str]:
+        return self.encryption_key.split()
 
     @property
     def taken(self) -> datetime:
@@ -164,28 +176,41 @@ class Backups:
         now: datetime,
         version: str,
         files: Mapping[str, Path],
+        keys: EncryptionKeys,
     ) -> Backup:
         """Store each etcd cluster's snapshot, and read it back before it counts as a backup."""
         path = f"{settings.cluster}/{now:{_TIME}}-{reason}"
-        snapshots = {name: self._put(f"{path}/{name}", file) for name, file in files.items()}
+        # Only a key that the backup names stays in the keyring for it.
+        if not (usable := [name for name in keys if name in settings.encryption_key.split()]):
+            raise KubewrightError(
+                f"This machine lacks the encryption key {settings.encryption_key}."
+            )
+        key = _derived(keys[usable[0]])
+        snapshots = {
+            name: self._put(f"{path}/{name}", file, key) | {"key": usable[0]}
+            for name, file in files.items()
+        }
         backup = Backup(path, version, settings.encryption_key, snapshots)
-        self.verify(backup)
+        self.verify(backup, keys)
         self._blobs.write(f"{path}/{_INDEX}", json.dumps(asdict(backup), indent=1).encode())
         return backup
 
-    def verify(self, backup: Backup) -> None:
+    def verify(self, backup: Backup, keys: EncryptionKeys) -> None:
         for name in backup.snapshots:
-            for _ in self.content(backup, name):
+            for _ in self.content(backup, name, keys):
                 pass
 
-    def content(self, backup: Backup, name: str) -> Iterator[bytes]:
+    def content(self, backup: Backup, name: str, keys: EncryptionKeys) -> Iterator[bytes]:
         """Yield a snapshot, part by part, and raise at the end if they do not add up."""
         snapshot, digest = backup.snapshots[name], hashlib.sha256()
+        if (key := snapshot.get("key")) and key not in keys:
+            raise KubewrightError(f"The backup {backup.name} needs the encryption key {key}.")
         for number in range(snapshot["parts"]):
-            blob = self._blobs.read(f"{backup.path}/{name}.{number}.gz")
+            blob = self._blobs.read(f"{backup.path}/{name}.{number}.{'enc' if key else 'gz'}")
             try:
-                part = gzip.decompress(blob.content) if blob else b""
-            except (OSError, EOFError, zlib.error):
+                content = blob.content if blob else b""
+                part = gzip.decompress(decrypt(_derived(keys[key]), content) if key else content)
+            except (OSError, EOFError, zlib.error, ValueError):
                 break
             digest.update(part)
             yield part
@@ -229,14 +254,19 @@ class Backups:
         except (ValueError, KeyError, TypeError):
             raise Damaged(f"The store's backups/{path} is damaged.", fix=fix) from None
 
-    def _put(self, prefix: str, file: Path) -> dict[str, Any]:
+    def _put(self, prefix: str, file: Path, key: bytes) -> dict[str, Any]:
         digest, parts = hashlib.sha256(), 0
         with file.open("rb") as source:
             for part in iter(partial(source.read, PART_BYTES), b""):
                 digest.update(part)
-                self._blobs.write(f"{prefix}.{parts}.gz", gzip.compress(part, 1))
+                self._blobs.write(f"{prefix}.{parts}.enc", encrypt(key, gzip.compress(part, 1)))
                 parts += 1
         return {"bytes": file.stat().st_size, "parts": parts, "sha256": digest.hexdigest()}
+
+
+def _derived(secret: str) -> bytes:
+    """Return the key for snapshots, so that the API server's own serves only one cipher."""
+    return hmac.digest(base64.b64decode(secret), b"kubewright backup", "sha256")
 
 
 def retained(paths: Iterable[str], now: datetime, days: int) -> set[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 import json
 import os
 import threading
@@ -14,6 +13,7 @@ from kubewright.clock import Clock
 from kubewright.errors import Conflict, KubewrightError
 from kubewright.store.blobs import Blob, Blobs
 from kubewright.store.process import Process, has_ended, this_process
+from kubewright.store.provenance import current_user
 
 DURATION = timedelta(seconds=60)
 RENEW_EVERY = timedelta(seconds=15)
@@ -60,7 +60,7 @@ class Lease:
         self._url = url
         self._clock = clock
         now = clock.now()
-        self._claim = Claim(os.urandom(16).hex(), _user(), purpose, this_process(), now, now)
+        self._claim = Claim(os.urandom(16).hex(), current_user(), purpose, this_process(), now, now)
         self._mutex = threading.Lock()
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._keep, name="lease", daemon=True)
@@ -160,10 +160,3 @@ class Lease:
                 f"The lock on {self._url} is damaged.",
                 fix=f"If no other command is running, remove {self._path} from the store.",
             ) from None
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # Containers often run as a user that has no name.
-        return f"uid {os.getuid()}"

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from kubewright.errors import KubewrightError
+from kubewright.store.keys import SEALED, KeysUnavailable, StoreKey
+from kubewright.store.provenance import Provenance
 from kubewright.store.status import ClusterStatus
 from kubewright.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 
 
 class DamagedRecord(KubewrightError):
@@ -32,6 +35,15 @@ def repair_advice(url: str) -> str:
     return f"Preview its repair from the cluster's history/ directory:\n  {command}"
 
 
+class Result(StrEnum):
+    """How an apply ended."""
+
+    UNFINISHED = "unfinished"
+    FAILED = "failed"
+    CLOUD_ONLY = "cloud only"
+    APPLIED = "applied"
+
+
 @dataclass(frozen=True)
 class Record:
     name: str
@@ -45,6 +57,12 @@ class Record:
     """The documents that the latest apply started to build. None before any apply."""
     serial: int = field(default=0, compare=False)
     """Counts the writes, those that only change the status too."""
+    format: int = field(default=FORMAT, compare=False)
+    provenance: Provenance = field(default=Provenance(), compare=False)
+    result: str = field(default="", compare=False)
+    """How the latest apply of this generation ended. It is empty if there was none."""
+    locked_out: KeysUnavailable | None = field(default=None, compare=False)
+    """Why the documents have placeholders for their secrets, if they do."""
 
     @property
     def position(self) -> tuple[datetime, int, int]:
@@ -56,9 +74,11 @@ class Record:
         return str(self.documents[0]["spec"].get("cloudProvider", "")) if self.documents else ""
 
 
-def encode(record: Record) -> bytes:
+def encode(record: Record, key: StoreKey) -> bytes:
+    if record.locked_out:
+        raise record.locked_out
     fields = {
-        "format": FORMAT,
+        "format": record.format,
         "writtenBy": __version__,
         "name": record.name,
         "id": record.id,
@@ -68,16 +88,32 @@ def encode(record: Record) -> bytes:
         "documents": record.documents,
         "pins": record.status.encode(),
         "built": record.applied,
+        "provenance": asdict(record.provenance),
+        "result": record.result,
     }
+    if record.format > 1:
+        from kubewright.spec.privacy import with_placeholders
+
+        whole = {"documents": record.documents, "built": record.applied}
+        public = {name: each and list(map(with_placeholders, each)) for name, each in whole.items()}
+        if public != whole:
+            fields |= {**public, SEALED: key.seal(json.dumps(whole).encode())}
     return json.dumps(fields, indent=2).encode() + b"\n"
 
 
-def decode(content: bytes, url: str) -> Record:
+def decode(content: bytes, url: str, key: StoreKey) -> Record:
     try:
         fields = json.loads(content)
         if not isinstance(fields, dict):
             raise ValueError("it is not a JSON object")
         _check_format(fields, url)
+        locked_out = None
+        if SEALED in fields:
+            try:
+                fields |= json.loads(key.unseal(fields[SEALED]))
+            except KeysUnavailable as error:
+                locked_out = error
+        provenance = _field({"provenance": {}} | fields, "provenance", dict)
         return Record(
             name=_field(fields, "name", str),
             id=_field(fields, "id", str),
@@ -87,6 +123,10 @@ def decode(content: bytes, url: str) -> Record:
             status=_status(fields),
             applied=None if fields.get("built") is None else _documents(fields, "built"),
             serial=_field({"serial": 0} | fields, "serial", int),
+            format=fields["format"],
+            provenance=Provenance(*(provenance.get(name, "") for name in asdict(Provenance()))),
+            result=str(fields.get("result", "")),
+            locked_out=locked_out,
         )
     except (ValueError, RecursionError) as error:
         directory = url.rpartition("/")[0].removesuffix("/history")

@@ -64,6 +64,10 @@ class ClusterStatus:
     """Whether a restore has yet to remove the machines from before it."""
     rotation_stage: str = stored("rotation")
     """The first unfinished stage of a CA rotation, if one is under way."""
+    key_rotation_stage: str = stored("keyRotation")
+    """The same for a rotation of the service account key and the encryption key."""
+    migrating: bool = stored("migrating", False, FLAG)
+    """Whether files of the store's format 1 may be left."""
 
     terraform: TerraformOrigin | None = stored(
         "builtByTerraform", None, Codec(TerraformOrigin, str)
@@ -78,6 +82,8 @@ class ClusterStatus:
     """The members that bootstrap the epoch."""
     etcd_members: tuple[str, ...] = stored("etcdMembers", (), WORDS)
     """The members that were last seen with a quorum."""
+    etcd_keys: tuple[str, ...] = stored("etcdKeys", (), WORDS)
+    """The encryption keys that etcd's data may be under, unless that is the primary one alone."""
     etcd_restore_backup: str = stored("etcdRestore")
     etcd_restore_revision: int = stored("etcdRestoreRevision", 0, INTEGER)
 

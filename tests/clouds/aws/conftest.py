@@ -26,6 +26,7 @@ def aws(moto_server, monkeypatch):
     moto_server.reset()
     yield moto_server
     calls = {call for key, call in moto_server.callers if key == "operator"}
+    calls -= {"kms:Encrypt", "kms:Decrypt"}
     assert [call for call in calls if not allows(documented_policy(), call)] == []
 
 

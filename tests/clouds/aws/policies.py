@@ -15,10 +15,11 @@ _RESOURCE_PARAMETERS = ("ResourceId.", "VolumeId", "InstanceId")
 
 
 @cache
-def documented_policy():
-    """The operator's, for any bucket."""
+def documented_policy(*, read_only=False):
+    """The operator's or the preview's, for any bucket."""
     page = (Path(__file__).parents[3] / "docs/aws.md").read_text()
-    return json.loads(page.split("```json")[1].split("```")[0].replace("STATE", "*"))["Statement"]
+    text = page.split("```json")[2 if read_only else 1].split("```")[0]
+    return json.loads(text.replace("STATE", "*"))["Statement"]
 
 
 def policy_of(aws, role):
@@ -84,12 +85,13 @@ def allows(statements, call):
         return True
     if action.startswith("s3:"):
         action = "s3:" + (_S3[action[3:]] if "/" in path.strip("/") else "ListBucket")
-    return any(
-        each["Effect"] == "Allow"
-        and _matches(action, each["Action"])
-        and (not path or _matches(f"arn:aws:s3:::{path.strip('/')}", each["Resource"]))
+    effects = {
+        each["Effect"]
         for each in statements
-    )
+        if _matches(action, each["Action"])
+        and (not path or _matches(f"arn:aws:s3:::{path.strip('/')}", each["Resource"]))
+    }
+    return effects == {"Allow"}
 
 
 def _matches(text, patterns):

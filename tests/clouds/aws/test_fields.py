@@ -29,6 +29,7 @@ ELSEWHERE = {
     "addons": "they become services",
     "cloudProvider": "it chooses the cloud",
     "deletionProtection": "it stops a delete",
+    "keyring": "test_least_privilege.py wraps one",
     "rollingUpdate": "it sets the pace of a roll",
     "services": "they go to the API",
     "fileAssets.name": "it is for readers of the manifest",

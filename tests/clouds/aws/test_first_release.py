@@ -66,6 +66,9 @@ def test_it_plans_one_roll_and_keeps_etcds_volumes(aws, kw, tmp_path, first):
     kw(f"rolling-update cluster {NAME} --cloudonly --yes")
     assert instances(aws).isdisjoint(old)
     assert (ids(aws), stored(aws, "keys/keyring.json")) == (kept, keys)
+    if not first:
+        assert f"update StateStore {NAME}" in changes(kw)
+        assert "NoncurrentVersionExpiration" in kw.run(APPLY).err
     assert_settled(kw)
 
     kw(f"upgrade cluster {NAME} --yes")

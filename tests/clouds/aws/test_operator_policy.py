@@ -14,7 +14,8 @@ SERVICES = {name: name for name in ("autoscaling", "ec2", "events", "iam", "rout
 SERVICES |= {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing", "ssm": "ssm"}
 
 
-def test_the_operators_policy_allows_every_operation_that_the_source_names():
+def named_operations():
+    """The IAM actions that each operation in the source may stand for."""
     session, actions = botocore.session.get_session(), {}
     for service, prefix in SERVICES.items():
         for operation in session.get_service_model(service).operation_names:
@@ -28,5 +29,18 @@ def test_the_operators_policy_allows_every_operation_that_the_source_names():
         if isinstance(node, ast.Constant) and node.value in actions
     }
     assert {"reboot_instances", "set_subnets", "update_assume_role_policy"} < named
-    policy = documented_policy()
-    assert [name for name in named if not any(allows(policy, a) for a in actions[name])] == []
+    return {name: actions[name] for name in named}
+
+
+def refused(policy, operations):
+    return [name for name, each in operations.items() if not any(allows(policy, a) for a in each)]
+
+
+def test_the_operators_policy_allows_every_operation_that_the_source_names():
+    assert refused(documented_policy(), named_operations()) == []
+
+
+def test_the_read_only_policy_allows_every_read_and_no_write():
+    operations = named_operations()
+    writes = [name for name in operations if not name.startswith(("describe_", "get_", "list_"))]
+    assert refused(documented_policy(read_only=True), operations) == writes

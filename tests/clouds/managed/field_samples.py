@@ -166,6 +166,7 @@ NO_SAMPLE = {
     "networkID|pool.additionalSecurityGroups": "it needs a VPC that exists, and has its own test",
     "pool.role": "Node is the only one",
     "authorization.rbac": "RBAC is always on",
+    "keyring.*": "it concerns the state store, and not the cloud",
     "services": "they go to the cluster's API, and not to the cloud",
     "clusterAutoscaler.(?!enabled).*": "it is a flag of a Deployment, which goes to the API",
     "deletionProtection": "only EKS has it in its API, and elsewhere the store enforces it",

@@ -7,8 +7,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from tests.clouds.managed.manifests import EXAMPLES, apply, edit, production
+from kubewright.store.state import open_state
+from tests.clouds.managed.manifests import EXAMPLES, apply, edit, production, write
 from tests.downloads import conftest
+from tests.secrets import files_with
 
 PREVIEW = "apply -f c.yaml --cloudonly"
 
@@ -58,3 +60,21 @@ def test_the_example_policy_refuses_an_open_api(fake_for, kw):
         done = subprocess.run(command, capture_output=True, text=True)
         assert (done.returncode, "widens-iam" in done.stdout) == (code, True), done.stderr
     assert "create ControlPlane shop: opens-access" in done.stdout
+
+
+def test_a_managed_cluster_is_previewed_without_keys_and_applied_from_a_saved_plan(cloud, kw):
+    body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}
+    services = {"a": {"manifests": [body | {"stringData": {"a": "correct-horse"}}]}}
+    write(cloud, {"services": services})
+    kw(f"{PREVIEW} --save-plan plan.json")
+    kw("apply --plan plan.json --yes")
+    assert "Replaced the store key" in kw("rotate keys shop --yes")
+    assert files_with("correct-horse", open_state().url.removeprefix("file://")) == []
+
+    write(cloud, {"services": services}, pool={"maxSize": 5})
+    cloud.writes.clear()
+    full, read_only = (kw(f"{PREVIEW} -o json {flag}") for flag in ("", "--read-only"))
+    assert (read_only, cloud.writes) == (full, [])
+    kw(f"{PREVIEW} --save-plan plan.json")
+    kw("apply --plan plan.json --yes")
+    assert "No changes" in kw(f"{PREVIEW} --read-only")

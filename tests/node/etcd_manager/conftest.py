@@ -77,6 +77,7 @@ class Members:
         facts = member_facts(member, f"file://{self.directory}/backups") | {"etcd_host": member}
         found = ThisMachine(facts)
         vars(found)["config"] = rendered(self.spec)
+        vars(found)["encryption_keys"] = {"key": "YQ=="}
         vars(found)["main_data"] = self.directory / "disk" / member / "main"
         return found
 

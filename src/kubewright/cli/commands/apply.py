@@ -20,7 +20,7 @@ from kubewright.errors import KubewrightError
 if TYPE_CHECKING:
     from kubewright.api.manifest import LoadedManifest
     from kubewright.graph.plan import Plan
-    from kubewright.lifecycle.options import ApplyOptions
+    from kubewright.lifecycle.options import ApplyOptions, ApplyResult
 
 HAS_CHANGES = 2
 
@@ -39,7 +39,7 @@ class KubeconfigFlags:
 
 def apply_files(
     ctx: typer.Context,
-    files: options.Files,
+    files: Annotated[list[str] | None, options.FILES] = None,
     env: options.Environment = None,
     yes: options.Yes = False,
     output: options.PlanFormat = "text",
@@ -51,6 +51,14 @@ def apply_files(
     out: options.Out = None,
     cloudonly: options.CloudOnly = False,
     allow_data_loss: options.AllowDataLoss = None,
+    read_only: options.ReadOnly = False,
+    save_plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the preview to a file, for --plan.")
+    ] = None,
+    plan: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --yes, make exactly the changes of a saved plan."),
+    ] = None,
 ) -> None:
     """Make a cluster match a manifest, creating it if need be.
 
@@ -64,19 +72,67 @@ def apply_files(
     run = invocation(ctx)
     options.at_most_one({"--yes": yes, "--detailed-exitcode": detailed_exitcode})
     kubeconfig = KubeconfigFlags(create_kube_config, admin, user)
+    options.at_most_one({"--yes": yes, "--read-only": read_only, "--save-plan": save_plan})
+    if plan:
+        others = {
+            "--cloudonly": cloudonly,
+            "--target": target,
+            "--out": out,
+            "--env": env and not files,
+        }
+        for flag, given in others.items():
+            options.at_most_one({"--plan": plan, flag: given})
+        _apply_saved(run, plan, files, env, yes, allow_data_loss or [], output, kubeconfig)
+        return
+    if not files:
+        raise KubewrightError(
+            "No manifest is named.", fix="Add -f/--filename PATH, or --plan FILE."
+        )
+    options.at_most_one({"--save-plan": save_plan, "--target terraform": target == "terraform"})
     name, documents = specs.whole_cluster(
         run.context(), options.documents(files, env), run.given_name()
     )
-    manifest, directory = LoadedManifest(documents), options.terraform_directory(target, out)
+    manifest = LoadedManifest(documents, files, env)
+    directory = options.terraform_directory(target, out)
     chosen = ApplyOptions(
-        cloud_only=cloudonly, take_over=target == "direct", allow_data_loss=allow_data_loss or ()
+        cloud_only=cloudonly,
+        take_over=target == "direct",
+        allow_data_loss=allow_data_loss or (),
+        read_only=read_only,
     )
     if yes and directory:
         write_terraform(run, name, manifest, directory, yes)
     elif yes:
         carry_out(run, name, manifest, chosen, output, kubeconfig)
     else:
-        _preview(run, name, manifest, chosen, output, detailed_exitcode)
+        _preview(run, name, manifest, chosen, output, detailed_exitcode, save_plan)
+
+
+def _apply_saved(
+    run: Invocation,
+    path: Path,
+    files: list[str] | None,
+    env: str | None,
+    yes: bool,
+    allowed: list[str],
+    output_format: str,
+    kubeconfig: KubeconfigFlags,
+) -> None:
+    from kubewright.api.manifest import load
+    from kubewright.cli.data_loss import explaining_refusal
+    from kubewright.lifecycle.saved_plan import SavedPlan
+
+    saved = SavedPlan.read(path)
+    name = str(run.given_name(saved.plan["cluster"]))
+    if not yes:
+        raise KubewrightError(
+            f"{path} has {len(saved.plan['changes'])} changes for the cluster {name}.",
+            fix="Add --yes to make them. --save-plan has shown them, and the file is JSON.",
+        )
+    manifest = load(*files, env=env or saved.environment) if files else None
+    with explaining_refusal(run), run.store() as store:
+        result = store.apply_plan(path, manifest, allow_data_loss=allowed)
+    report(run, result, output_format, kubeconfig)
 
 
 def update_cluster(
@@ -144,13 +200,24 @@ def _preview(
     chosen: "ApplyOptions",
     output_format: str,
     detailed: bool,
+    save_to: Path | None = None,
 ) -> None:
     from kubewright.cli.data_loss import how_to_apply
     from kubewright.cli.ui.preview import show_preview
+    from kubewright.graph import data_loss
 
     with run.store() as store:
-        plan = store.plan(manifest, chosen) if manifest else store.cluster(name).plan(chosen)
+        if manifest and save_to:
+            plan = store.save_plan(manifest, save_to, chosen)
+        else:
+            plan = store.plan(manifest, chosen) if manifest else store.cluster(name).plan(chosen)
     next_step = how_to_apply(plan, chosen.allow_data_loss)
+    if save_to:
+        flags = data_loss.flags(data_loss.refused(plan, chosen.allow_data_loss))
+        command = run.command("apply", "--plan", str(save_to), "--yes", *flags)
+        next_step = f"To make exactly these changes, run:\n  {command}"
+    elif chosen.read_only:
+        next_step = "To make these changes, use --yes in place of --read-only."
     if left := [change.heading for change in plan.changes if chosen.roll.leaves(change)]:
         next_step += f"\nLeft for an update of all groups: {'; '.join(left)}."
     if any(change.replaces_machines for change in plan.deferred):
@@ -175,11 +242,20 @@ def carry_out(
 ) -> None:
     """Apply the manifest, or else the stored spec, and say what to do next."""
     from kubewright.cli.data_loss import explaining_refusal
-    from kubewright.cli.ui.preview import show_preview
 
     with explaining_refusal(run), run.store() as store:
         result = store.apply(manifest, chosen) if manifest else store.cluster(name).apply(chosen)
+    report(run, result, output_format, kubeconfig)
+
+
+def report(
+    run: Invocation, result: "ApplyResult", output_format: str, kubeconfig: KubeconfigFlags
+) -> None:
+    """Say what an apply has done and what to do next, and update the kubeconfig."""
+    from kubewright.cli.ui.preview import show_preview
+
     plan, tell = result.plan, say if output_format == "text" else note
+    name = plan.cluster
     if output_format != "text":
         show_preview(plan, output_format, "")
     if result.ready:

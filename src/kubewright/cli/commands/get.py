@@ -108,6 +108,22 @@ def get_instances(
         say_instances(found)
 
 
+def get_services(
+    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+) -> None:
+    """Show the state of each entry of spec.services."""
+    run = invocation(ctx)
+    name = run.name(cluster)
+    with run.store() as store:
+        rows = [vars(each) for each in store.cluster(name).services()]
+    if output_format := options.data_format(ctx, output):
+        say_documents(rows, output_format)
+    elif rows:
+        say_table(("NAME", "SOURCE", "STATE", "DETAIL"), (list(row.values()) for row in rows))
+    else:
+        note(f"The cluster {name} has no services.")
+
+
 def get_certificates(
     ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
 ) -> None:
@@ -169,6 +185,7 @@ app.add("all", get_all)
 app.add("clusters", get_clusters)
 app.add("instancegroups", get_groups)
 app.add("instances", get_instances)
+app.add("services", get_services)
 app.add("certificates", get_certificates)
 app.add("assets", get_assets)
 

@@ -1,4 +1,4 @@
-"""The command `rotate ca`."""
+"""The commands `rotate ca` and `rotate keys`."""
 
 from typing import Annotated, Literal
 
@@ -15,16 +15,22 @@ _STAGES = {
     "issue": "certificates come from the new ones. Then renew each --admin kubeconfig.",
     "distrust": "the old ones are dropped, and whatever they signed stops working.",
 }
+_KEY_STAGES = {
+    "trust": "a new service account key and encryption key are accepted beside the old.",
+    "issue": "tokens and Secrets use the new ones. Then export each --as login again.",
+    "distrust": "tokens of the old key stop working, and the store gets a new key too.",
+}
+_Until = Annotated[
+    Literal["trust", "issue", "distrust"],
+    typer.Option(help="The last stage to run now, so that other clients can catch up."),
+]
 
 
 def rotate_ca(
     ctx: typer.Context,
     cluster: options.Cluster = None,
     yes: options.Yes = False,
-    until: Annotated[
-        Literal["trust", "issue", "distrust"],
-        typer.Option(help="The last stage to run now, so that other clients can catch up."),
-    ] = "distrust",
+    until: _Until = "distrust",
     allow_data_loss: options.AllowDataLoss = None,
 ) -> None:
     """Replace the cluster's CAs in three stages, or go on with a rotation."""
@@ -37,9 +43,7 @@ def rotate_ca(
     if not stages:
         say(f"The stage {until} is done already.")
     elif not yes:
-        say(f"Each of these stages replaces every machine of the cluster {name}:\n")
-        say("\n".join(f"  {stage}: {_STAGES[stage]}" for stage in stages))
-        say("\nAdd --yes to run them.")
+        _preview(name, {stage: _STAGES[stage] for stage in stages})
     else:
         with explaining_refusal(run), run.store() as store:
             store.cluster(name).rotate_ca(
@@ -48,6 +52,50 @@ def rotate_ca(
                 allow_data_loss=allow_data_loss or (),
             )
         say(f"Finished the stage {until}: {_STAGES[until]}")
+        if until == "distrust":
+            command = run.command("rotate", "keys", name)
+            say(f"Service account tokens are still valid. To replace their key too:\n  {command}")
+
+
+def rotate_keys(
+    ctx: typer.Context,
+    cluster: options.Cluster = None,
+    yes: options.Yes = False,
+    until: _Until = "distrust",
+    allow_data_loss: options.AllowDataLoss = None,
+) -> None:
+    """Replace the service account key, the encryption key and the store key, in three stages.
+
+    A managed cluster has only the store key.
+    """
+    from kubewright.cli.data_loss import explaining_refusal
+    from kubewright.lifecycle.self_managed import rotation
+    from kubewright.registry import has_feature
+    from kubewright.registry.features import Feature
+
+    run = invocation(ctx)
+    name, context = run.name(cluster, ask_kubectl=False), run.context()
+    is_managed = has_feature(context.state.cluster(name).read().cloud, Feature.MANAGED)
+    stages = [] if is_managed else rotation.remaining_stages(context, name, until, "keys")
+    if not stages and not is_managed:
+        say(f"The stage {until} is done already.")
+    elif yes:
+        with explaining_refusal(run), run.store() as store:
+            store.cluster(name).rotate_keys(until, allow_data_loss=allow_data_loss or ())
+        done = f"Finished the stage {until}: {_KEY_STAGES[until]}"
+        say("Replaced the store key." if is_managed else done)
+    elif is_managed:
+        say(
+            f"The cloud holds the keys of {name}, but for its store key. Add --yes to replace that."
+        )
+    else:
+        _preview(name, {stage: _KEY_STAGES[stage] for stage in stages})
+
+
+def _preview(name: str, stages: dict[str, str]) -> None:
+    say(f"Each of these stages replaces every machine of the cluster {name}:\n")
+    say("\n".join(f"  {stage}: {text}" for stage, text in stages.items()))
+    say("\nAdd --yes to run them.")
 
 
 def _update_kubeconfig(run: Invocation, name: str) -> None:
@@ -68,3 +116,4 @@ def _update_kubeconfig(run: Invocation, name: str) -> None:
 
 app = Verb("rotate", "Replace a cluster's keys.")
 app.add("ca", rotate_ca)
+app.add("keys", rotate_keys)

@@ -24,6 +24,7 @@ class Invocation:
     names: list[str] = field(default_factory=list)
     states: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
+    verbose: bool = False
 
     def given_name(self, argument: str | None = None) -> str | None:
         """Return the name that is on the command line."""
@@ -57,7 +58,7 @@ class Invocation:
         """Yield a context whose progress is shown. Print results after leaving the block."""
         from kubewright.cli.ui.progress import progress
 
-        with nullcontext(listener) if listener else progress() as shown:
+        with nullcontext(listener) if listener else progress(verbose=self.verbose) as shown:
             yield replace(self.context(), listener=shown)
 
     @contextmanager
@@ -105,6 +106,10 @@ def _collect_states(ctx: typer.Context, values: list[str] | None) -> None:
         _one("state store", invocation(ctx).states)
 
 
+def _collect_verbosity(ctx: typer.Context, level: int | None) -> None:
+    invocation(ctx).verbose |= bool(level)
+
+
 Name = Annotated[
     list[str] | None,
     typer.Option(
@@ -130,6 +135,11 @@ StateUrl = Annotated[
 Verbosity = Annotated[
     int | None,
     typer.Option(
-        "-v", "--v", metavar="LEVEL", help="As in kOps; it has no effect.", expose_value=False
+        "-v",
+        "--v",
+        metavar="LEVEL",
+        help="Above 0, also log each step's start and its waits.",
+        callback=_collect_verbosity,
+        expose_value=False,
     ),
 ]

@@ -99,6 +99,12 @@ AllowDataLoss = Annotated[
         help="Allow destroying this object's data; the plan prints the name. May be repeated.",
     ),
 ]
+ReadOnly = Annotated[
+    bool,
+    typer.Option(
+        "--read-only", help="Preview without keys or secrets, and send the cluster only GET."
+    ),
+]
 PlanFormat = Annotated[
     Literal["text", "json", "markdown"],
     typer.Option("-o", "--output", help="The format of the plan."),

@@ -22,10 +22,14 @@ def markdown(plan: Plan) -> str:
         parts.append("No changes.")
     if plan.data_losses:
         parts.append("An apply needs `--allow-data-loss` for each object that loses data.")
+    if plan.not_compared:
+        text = _fenced("\n".join(plan.not_compared)[:_MOST_FOR_WARNINGS])
+        title = f"Secret values that were not compared: {len(plan.not_compared)}"
+        parts.append(f"<details><summary>{title}</summary>\n\n{text}\n\n</details>")
     warnings = (f"# Warning: {line}" for each in plan.warnings for line in each.splitlines())
     first = "\n".join([*risk_lines(plan), *warnings])
     whole = _fenced("\n".join(filter(None, [first, _lines(plan.changes, details=True)])))
-    if len(plan.changes) <= SHORT_PLAN and len(whole) < _MOST_CHARACTERS:
+    if len(plan.changes) <= SHORT_PLAN and len(whole) + sum(map(len, parts)) < _MOST_CHARACTERS:
         return "\n\n".join(filter(None, [*parts, whole]))
     parts += filter(None, [_fenced(first[:_MOST_FOR_WARNINGS])])
     sections, is_whole = _sections(plan, _MOST_CHARACTERS - sum(map(len, parts)))

@@ -24,13 +24,20 @@ def show_preview(plan: Plan, output_format: str, next_step: str) -> None:
     elif not plan.changes:
         say(f"No changes for the cluster {plan.cluster}.")
     if not plan.changes:
+        _list_not_compared(plan)
         return
     lines = [line for change in plan.changes for line in _change(change)]
     say("\n".join([f"Changes for the cluster {plan.cluster}:", "", *_summary(plan), *lines, ""]))
+    _list_not_compared(plan)
     say(f"Plan: {totals(plan.changes)}. {worst(plan)}")
     if plan.unobserved:
         say("The preview is incomplete: an apply may change more.")
     say(next_step)
+
+
+def _list_not_compared(plan: Plan) -> None:
+    if plan.not_compared:
+        say("\n  ".join(["Not compared, since they are secret:", *plan.not_compared]) + "\n")
 
 
 def _summary(plan: Plan) -> Iterator[str]:

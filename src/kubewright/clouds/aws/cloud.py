@@ -39,17 +39,25 @@ from kubewright.node.host import checks as node_checks
 from kubewright.node.host.bundle import AgentBundle
 from kubewright.node.host.checks import chosen_etcd_version
 from kubewright.node.host.machine_config import HOST_VERSIONS
-from kubewright.node.host.publishing import publish_for_agents, required_level, with_bundle
+from kubewright.node.host.publishing import (
+    READS_STORE_KEY,
+    publish_for_agents,
+    required_level,
+    seal_configs,
+    with_bundle,
+)
 from kubewright.pki.keyring import Keyring
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.versions import minor
-from kubewright.store.cluster import KEYRING
+from kubewright.store.cluster import PUBLIC_KEYS
+from kubewright.store.keys import KEYRING, STORE_KEY
 from kubewright.store.status import ClusterStatus
 
 BUNDLE = AgentBundle(
     "kubewright.clouds.aws.agent",
     """clouds/__init__.py clouds/aws/__init__.py clouds/aws/agent/*.py clouds/aws/api.py
-    clouds/aws/bucket.py clouds/aws/inventory.py clouds/aws/tag_names.py store/aws_login.py""",
+    clouds/aws/bucket.py clouds/aws/inventory.py clouds/aws/tag_names.py store/aws_login.py
+    store/aws_kms.py""",
 )
 
 
@@ -57,6 +65,9 @@ class AwsCloud(SelfManagedCloud):
     @classmethod
     def problems(cls, manifest: Manifest) -> list[Problem]:
         found = list(node_checks.problems(manifest))
+        if manifest.cluster.keyring.age_recipients and not manifest.cluster.keyring.kms_key:
+            message = "needs kmsKey on aws, since machines must unwrap the keys with no operator"
+            found.append(manifest.problem(message, "Add it.", path=("spec", "keyring")))
         if len(manifest.name) > MAX_CLUSTER_NAME:
             message = f"has {len(manifest.name)} characters, too many for the tags that hold it"
             fix = f"Use at most {MAX_CLUSTER_NAME}."
@@ -92,7 +103,7 @@ class AwsCloud(SelfManagedCloud):
         versions["etcd"] = chosen_etcd_version(manifest, status.versions) or versions["etcd"]
         if (level := required_level(manifest.cluster, status, store_url)) > known.agent_level:
             known.agent_level, versions["agentBundle"] = level, BUNDLE.digest
-        status = known.merged_into(status).with_versions(versions)
+        status = _with_agent(known.merged_into(status).with_versions(versions))
         return lookups.resolve(connect(region(manifest), Clock()), manifest, status, store_url)
 
     @classmethod
@@ -115,9 +126,20 @@ class AwsCloud(SelfManagedCloud):
 
     def publish(self) -> None:
         configs = self.fleet.configs.values()
+        key = self.fleet.store_key if self.machines_read_store_key() else None
         publish_for_agents(
-            self._store, self.manifest.name, BUNDLE, self._context.status.versions, configs
+            self._store, self.manifest.name, BUNDLE, self._context.status.versions, configs, key
         )
+
+    def machines_read_store_key(self) -> bool:
+        running = (self.fleet.config_of(m) for m in self.fleet.machines() if m.control_plane)
+        is_new = self._context.aws_status.agent_level >= READS_STORE_KEY
+        # Format 1 has no store key.
+        has_key = is_new and self._store.read(STORE_KEY) is not None
+        return has_key and all(each.settings.get("readsStoreKey") for each in running)
+
+    def encrypt_published(self) -> None:
+        seal_configs(self._store, self.fleet.store_key)
 
     def graph(self) -> Graph:
         return self._graph(DESIRED, self._resources)
@@ -209,7 +231,7 @@ class AwsCloud(SelfManagedCloud):
 
     @cached_property
     def _context(self) -> ModelContext:
-        status = self.status.with_versions(with_bundle(self.status.versions, BUNDLE))
+        status = _with_agent(self.status)
         return ModelContext(self.manifest, self.cluster_id, status, self.store_url)
 
     @cached_property
@@ -219,7 +241,8 @@ class AwsCloud(SelfManagedCloud):
 
     @cached_property
     def _resources(self) -> list[Resource]:
-        keys = self._store.read(KEYRING) if self._context.issuer else None
+        # Format 1 has only the keyring itself.
+        keys = self._context.issuer and (self._store.read(PUBLIC_KEYS) or self._store.read(KEYRING))
         public = Keyring.from_json(keys.content).service_account_public_keys if keys else ""
         return cluster.resources(self._context, self.fleet.configs, public)
 
@@ -228,6 +251,16 @@ class AwsCloud(SelfManagedCloud):
     ) -> Graph:
         cache = ResourceCache(self._aws, self._context, self._resources, kinds)
         return Graph(list(cache.drivers.values()), resources)
+
+
+def _with_agent(status: ClusterStatus) -> ClusterStatus:
+    """Return the status with the agent that new machines get, and with what that one can do."""
+    status = status.with_versions(with_bundle(status.versions, BUNDLE))
+    if status.versions["agentBundle"] != BUNDLE.digest:
+        return status
+    known = AwsStatus.of(status)
+    known.agent_level = max(known.agent_level, READS_STORE_KEY)
+    return known.merged_into(status)
 
 
 def _default_versions(kubernetes: str) -> dict[str, str]:

@@ -31,7 +31,9 @@ from kubewright.node.config.machine import MachineConfig
 from kubewright.node.init.interface import Failure
 from kubewright.pki.keyring import Keyring
 from kubewright.spec.model.roles import Role
+from kubewright.store import wrapping
 from kubewright.store.cluster import BACKUPS
+from kubewright.store.keys import STORE_KEY, KeysUnavailable, StoreKey
 
 # Reading a console is a call for each instance, so it is for those that are new or never joined.
 _WATCHED_FOR = timedelta(hours=1)
@@ -78,13 +80,23 @@ class AwsFleet(Fleet):
         digest, _, held_back = machine.digest.partition("@")
         known = {config.digest: config for config in self.configs.values()} | self._stored
         if digest not in known:
-            known[digest] = self._stored[digest] = store_layout.machine_config(self._store, digest)
+            known[digest] = self._stored[digest] = self._published(digest)
         config = known[digest]
         return (
             replace(config, versions=config.versions | {"kubernetes": held_back})
             if held_back
             else config
         )
+
+    @cached_property
+    def store_key(self) -> StoreKey:
+        return StoreKey(self._store, STORE_KEY, self._context.store_url, wrapping.unwrap)
+
+    def _published(self, digest: str) -> MachineConfig:
+        try:
+            return store_layout.machine_config(self._store, digest, self.store_key)
+        except KeysUnavailable:
+            return store_layout.machine_config(self._store, digest, None)
 
     def launch(self, requests: Sequence[Launch], keyring: Keyring) -> list[str]:
         for request in requests:

@@ -19,6 +19,7 @@ from kubewright.node.config.machine import (
 )
 from kubewright.node.config.parts import Parts, json_file
 from kubewright.node.host.machine_config import host_config, host_settings
+from kubewright.node.host.publishing import READS_STORE_KEY
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 
@@ -55,6 +56,7 @@ def _settings(context: ModelContext, name: str) -> dict[str, Any]:
         found["podsUseEnis"] = pods_use_enis(context.spec)
         optional["proxy"] = {k: v for k, v in context.proxy_variables.items() if k.islower()}
     if group.role is Role.CONTROL_PLANE:
+        optional["readsStoreKey"] = context.aws_status.agent_level >= READS_STORE_KEY
         optional["backupCopy"] = context.spec.backup_copy_url(context.store_url)
         # The agent that runs there rewrites the add-ons' images.
         optional["imageMirror"] = (

@@ -7,9 +7,11 @@ import shlex
 import ssl
 import sys
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import cryptography
 import urllib3
 
 from kubewright.clouds.local import images, node_binaries, python, runtime
@@ -63,7 +65,7 @@ def root_filesystem_plan(
         "manyIds": many_ids,
         "links": links,
         "files": files,
-        "copies": _resolved(_copies()),
+        "copies": _resolved(_copies(control_plane=bool(etcd_member))),
         "writable": _resolved(writable),
         "readOnly": _resolved(read_only),
     }
@@ -80,13 +82,19 @@ def _files(home: Home, name: str) -> dict[str, str]:
     }
 
 
-def _copies() -> dict[str, Path]:
+def _copies(*, control_plane: bool) -> dict[str, Path]:
     """Return what is copied rather than mounted.
 
     That way upgrading Kubewright leaves machines running.
     """
     copies = {path: Path(path) for path in _HOST_FILES}
-    for package in (python.PACKAGE, Path(urllib3.__file__).parent):
+    packages = [python.PACKAGE, Path(urllib3.__file__).parent]
+    if control_plane:
+        # For encrypting backups.
+        packages.append(Path(cryptography.__file__).parent)
+        if (backend := find_spec("_cffi_backend")) and backend.origin:
+            packages.append(Path(backend.origin))
+    for package in packages:
         copies[f"{_LIBRARY}/{package.name}"] = package
     if cas := ssl.get_default_verify_paths().cafile:
         copies["/etc/ssl/certs/ca-certificates.crt"] = Path(cas)

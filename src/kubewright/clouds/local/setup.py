@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubewright.binaries.sops import sops_binary
 from kubewright.clouds.local import host, images, node_binaries
 from kubewright.clouds.local.host import Finding
 from kubewright.events import Listener
@@ -16,6 +17,7 @@ def fetch(kubernetes_version: str | None, listener: Listener) -> None:
     images.busybox_archive(listener)
     for name in PACKAGES:
         binary(name, listener)
+    sops_binary(listener)
 
 
 def doctor() -> list[Finding]:

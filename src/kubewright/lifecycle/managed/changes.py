@@ -49,7 +49,7 @@ def plan(cluster: ManagedCluster, *, cloud_only: bool) -> Plan:
         except (TemporaryError, Untrusted, NoAddress) as error:
             unobserved = f"Volumes and services were not compared: {error.message}."
             return Plan(name, changes, (*warnings, unobserved), unobserved)
-    if cloud_only or not _has_services(cluster):
+    if cloud_only or cluster.is_read_only or not _has_services(cluster):
         return Plan(name, changes, tuple(warnings))
     cluster = _as_delivered(cluster, observed.cluster)
     running = bool(

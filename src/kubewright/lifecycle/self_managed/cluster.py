@@ -17,17 +17,16 @@ from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.self_managed.login import KeyringLogin
 from kubewright.lifecycle.stored.applied import applied_record
-from kubewright.lifecycle.stored.keyring import read_keyring
+from kubewright.lifecycle.stored.keyring import publish_keys, read_keyring, read_public_keys
 from kubewright.lifecycle.stored.records import applied_manifest
 from kubewright.node.config.etcd import members
 from kubewright.node.etcd_manager.client import EtcdManagerClient
-from kubewright.pki.keyring import CertificateAuthority, Keyring
+from kubewright.pki.keyring import Keyring
 from kubewright.pki.user_secrets import ENCRYPTION_SECRET
 from kubewright.registry import descriptor_of, has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.model.operations import RollingUpdate
 from kubewright.store.backups import Backups
-from kubewright.store.cluster import CA_CERTIFICATE, KEYRING
 from kubewright.store.opening import open_blobs
 from kubewright.store.record import Record
 from kubewright.store.status import ClusterStatus
@@ -61,7 +60,7 @@ class SelfManagedCluster(Cluster):
 
     @cached_property
     def keyring(self) -> Keyring:
-        return read_keyring(self.store)
+        return read_public_keys(self.store) if self.is_read_only else read_keyring(self.store)
 
     @cached_property
     def login(self) -> KeyringLogin:
@@ -113,12 +112,10 @@ class SelfManagedCluster(Cluster):
         """Generate the keys, and start etcd's first epoch."""
         store, context = self.store, self.context
         if not record.applied:
-            is_new = store.create_file(KEYRING, Keyring.generate(context.clock.now()).to_json())
+            is_new = store.key_files.create_keyring(Keyring.generate(context.clock.now()).to_json())
             if not is_new and store.backups().paths():
                 context.listener(Notice("Using the keys that were kept with this name's backups."))
-        trusted = self.keyring.trusted(CertificateAuthority.KUBERNETES).encode()
-        if store.read_file(CA_CERTIFICATE) != trusted:
-            store.write_file(CA_CERTIFICATE, trusted)
+        publish_keys(store, self.keyring)
         return replace(
             status,
             etcd_epoch=status.etcd_epoch or record.id[:8],

@@ -17,6 +17,7 @@ from kubewright.graph.executor import prune
 from kubewright.graph.plan import Change, Plan
 from kubewright.kube.client import Object, Untrusted
 from kubewright.kube.volumes import retained_volumes
+from kubewright.lifecycle import store_protection
 from kubewright.lifecycle.engine import CheckLock, Engine, Instance
 from kubewright.lifecycle.options import ApplyOptions, RollOptions
 from kubewright.lifecycle.self_managed import (
@@ -75,7 +76,7 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
 
     def roll(self, plan: Plan, options: RollOptions, check_lock: CheckLock) -> None:
         check_launches(self.cluster, plan)
-        converge(self.cluster, check_lock, options)
+        store_protection.after_changes(converge(self.cluster, check_lock, options))
 
     def plan_upgrade(self, kubernetes: str | None) -> tuple[Plan, Manifest]:
         return upgrade.plan_upgrade(self.cluster, kubernetes)

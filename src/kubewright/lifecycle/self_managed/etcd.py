@@ -118,7 +118,7 @@ def settings(cluster: SelfManagedCluster) -> EtcdSettings:
         restore=status.etcd_restore_backup,
         interval=parse_duration(policy.interval).total_seconds(),
         retention_days=policy.retention_days,
-        encryption_key=cluster.keyring.encryption_keys[0][0],
+        encryption_key=" ".join(sorted({cluster.keyring.encryption_keys[0][0], *status.etcd_keys})),
         restore_revision=status.etcd_restore_revision,
         copy_url=cluster.manifest.cluster.backup_copy_url(cluster.store.url),
     )

@@ -44,7 +44,7 @@ def plan_changes(cluster: SelfManagedCluster, options: ApplyOptions) -> Plan:
         effect = "finishes a restore"
         changes.append(Change(Action.REPLACE, "Data", "etcd", (), Disruption.DESTROYS_DATA, effect))
     roll = RollOptions(machines=None if options.replaces_machines else ())
-    findings = _read_from_api(cluster, machines, roll, with_services=True)
+    findings = _read_from_api(cluster, machines, roll, with_services=not cluster.is_read_only)
     changes += plan_renewal(cluster, machines)
     changes += findings.marked(machine_changes(cluster, machines, findings.flags, RollOptions()))
     changes += findings.changes

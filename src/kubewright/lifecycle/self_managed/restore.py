@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 
+from kubewright.clock import finish
 from kubewright.errors import KubewrightError
 from kubewright.events import Notice
 from kubewright.graph.plan import Action, Change, Difference, Disruption, Plan
@@ -20,7 +21,9 @@ from kubewright.lifecycle.self_managed import etcd
 from kubewright.lifecycle.self_managed.backups import back_up, find_backup
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.machines.changes import counted
+from kubewright.lifecycle.self_managed.machines.waits import Waits
 from kubewright.lifecycle.self_managed.reconcile import converge
+from kubewright.lifecycle.self_managed.reencryption import rewrite_encrypted
 from kubewright.node.config.etcd import members
 from kubewright.spec.versions import minor
 from kubewright.store.backups import Backup
@@ -51,6 +54,9 @@ def restore(context: Context, name: str, backup_name: str) -> None:
         backup = _usable(cluster, backup_name)
         if any(machine.serving for machine in cluster.fleet.machines()):
             _save_what_is_there(cluster)
+        retired = tuple(
+            sorted(set(backup.encryption_keys) - {cluster.keyring.encryption_keys[0][0]})
+        )
         cluster = cluster.update_status(
             lambda status: replace(
                 status,
@@ -62,10 +68,14 @@ def restore(context: Context, name: str, backup_name: str) -> None:
                     status.etcd_restore_revision, context.clock.now()
                 ),
                 restoring=True,
+                etcd_keys=retired,
             )
         )
         # From here on, any apply finishes the restore.
         converge(cluster, lease.check, RollOptions())
+        if retired:
+            cluster = SelfManagedCluster.applied(context, name)
+            finish(rewrite_encrypted(cluster, Waits(cluster, RollOptions().timeout)), context.clock)
 
 
 def next_revision(last: int, now: datetime) -> int:
@@ -95,10 +105,10 @@ def _usable(cluster: SelfManagedCluster, backup_name: str) -> Backup:
             f"The backup {backup.name} is of Kubernetes {backup.kubernetes}, newer than {running}.",
             fix="Upgrade the cluster first, or choose an older backup.",
         )
-    if backup.encryption_key not in dict(cluster.keyring.encryption_keys):
+    if not set(backup.encryption_keys) <= dict(cluster.keyring.encryption_keys).keys():
         raise KubewrightError(
-            f"The Secrets in {backup.name} are encrypted with a key that this cluster lacks.",
-            fix="Make the cluster again with the keys/keyring.json that it was taken under.",
+            f"The backup {backup.name} is encrypted with a key that this cluster lacks.",
+            fix="Make the cluster again with the keys/ that it was taken under.",
         )
-    cluster.store.backups().verify(backup)
+    cluster.store.backups().verify(backup, dict(cluster.keyring.encryption_keys))
     return backup

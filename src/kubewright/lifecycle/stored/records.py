@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from kubewright.clouds.loading import cloud_class
-from kubewright.errors import InvalidInput, Problem
+from kubewright.errors import InvalidInput, KubewrightError, Problem
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.stored import renderings
-from kubewright.lifecycle.stored.history import forget_services, service_names
+from kubewright.lifecycle.stored.git import commit_of
 from kubewright.pki.user_secrets import with_secrets
+from kubewright.redaction import ENCRYPTED
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.document import Document
@@ -20,6 +21,7 @@ from kubewright.spec.validation.edits import check_edit
 from kubewright.spec.validation.startup import startup_problems
 from kubewright.spec.versions import minor, resolve_kubernetes_version
 from kubewright.store.cluster import ClusterStore
+from kubewright.store.provenance import Provenance
 from kubewright.store.record import Record
 from kubewright.store.status import ClusterStatus
 
@@ -52,6 +54,13 @@ def checked(
 
     With `must_start`, the components of its Kubernetes version must accept their settings too.
     """
+    if record and record.locked_out and _has_placeholders(documents):
+        raise record.locked_out
+    if _has_placeholders(documents):
+        raise KubewrightError(
+            f"The manifest has {ENCRYPTED} where its secrets were.",
+            fix="It was read without access to keys/. Use the manifest from your repository.",
+        )
     pinned = record.status.kubernetes if record else None
     manifest = build(documents, pinned_version=pinned, complete=complete)
     problems = cloud_class(manifest.cluster.cloud_provider).problems(manifest)
@@ -75,27 +84,35 @@ def save(
     record: Record | None,
     rendered: renderings.Renderings | None = None,
     documents: list[dict[str, Any]] | None = None,
+    provenance: Provenance | None = None,
 ) -> Record:
     """Store the manifest, or `documents` in its place.
 
     Without `rendered`, services stay as stored.
     """
     documents = documents or manifest.documents()
+    provenance = provenance or Provenance(commit=commit_of(manifest))
     versions = {"kubernetes": version(manifest, record)}
-    record = record or store.create(documents, ClusterStatus(versions))
+    digests = {name: each.digest for name, each in (rendered or {}).items()}
+    if record is None:
+        record = store.create(
+            documents, ClusterStatus(versions, service_digests=digests), provenance
+        )
     # A built cluster's versions say what it runs, so only an apply moves them.
     status = record.status if record.applied else record.status.with_versions(versions)
-    if rendered is None:
-        return store.update(record, documents=documents, status=status)
-    renderings.write(store, rendered)
-    status = replace(status, service_digests={name: each.digest for name, each in rendered.items()})
-    saved = store.update(record, documents=documents, status=status)
-    # One that was built stays in the history until an apply removes it from the cluster.
-    remaining = service_names(documents) | service_names(record.applied)
-    forget_services(store, service_names(record.documents) - remaining)
-    if renderings.digests(saved) != renderings.digests(record):
+    if rendered is not None:
+        if any(each.has_outside_values for each in rendered.values()):
+            store.create_key(documents)
+        renderings.write(store, record, rendered.values())
+        status = replace(status, service_digests=digests)
+    saved = store.update(record, documents=documents, status=status, provenance=provenance)
+    if saved.generation != record.generation:
         renderings.remove_unused(store, saved)
     return saved
+
+
+def _has_placeholders(documents: Sequence[Document]) -> bool:
+    return any(ENCRYPTED in str(document.data) for document in documents)
 
 
 def version(manifest: Manifest, record: Record | None) -> str:

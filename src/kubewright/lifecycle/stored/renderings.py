@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import gzip
+import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from secrets import token_hex
 
 from kubewright.applier.hidden_fields import identity
 from kubewright.applier.objects import ObjectKey, key_of, title_of
@@ -17,11 +20,16 @@ from kubewright.services.helm import Helm
 from kubewright.services.rendering import Rendering
 from kubewright.services.sources import ServiceSource, SourceMissing
 from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.services import Service
 from kubewright.store.cluster import ClusterStore
-from kubewright.store.record import Record
+from kubewright.store.record import Record, Result
 
 Renderings = Mapping[str, Rendering]
-_DIRECTORY = "services"
+DIRECTORY = "services"
+REDACTED_SUFFIX = ".redacted.json.gz"
+_PLAIN = re.compile(rf"{DIRECTORY}/([0-9a-f]+)\.json\.gz")
+KEPT_GENERATIONS = 20
+"""How many earlier generations keep their renderings, and so can be rolled back to."""
 
 
 def digests(record: Record | None) -> dict[str, str]:
@@ -29,26 +37,57 @@ def digests(record: Record | None) -> dict[str, str]:
 
 
 def stored(store: ClusterStore, record: Record | None, name: str) -> Rendering:
-    digest = digests(record).get(name, "none")
-    with suppress(OSError, EOFError, zlib.error, ValueError):
-        rendering = Rendering.decode(gzip.decompress(store.read_file(_path(digest)) or b""))
-        if rendering.digest == digest:
-            return rendering
+    if rendering := find(store, record, name):
+        return rendering
     raise KubewrightError(
         f"What the service {name} rendered is missing from {store.url}, or is damaged.",
         fix="Render it again with `kubewright apply -f`, from the checkout.",
     )
 
 
-def write(store: ClusterStore, renderings: Renderings) -> None:
-    for rendering in renderings.values():
-        content = gzip.compress(rendering.encoded, 1, mtime=0)
-        if store.read_file(_path(rendering.digest)) != content:
-            store.write_file(_path(rendering.digest), content)
+def find(store: ClusterStore, record: Record | None, name: str) -> Rendering | None:
+    return _read(store, digests(record)[name]) if name in digests(record) else None
+
+
+def _read(store: ClusterStore, digest: str) -> Rendering | None:
+    content = store.read_file(_path(digest)) or store.read_file(_plain_path(digest)) or b""
+    with suppress(OSError, EOFError, zlib.error, ValueError):
+        rendering = Rendering.decode(gzip.decompress(store.key.open_file(content)))
+        if rendering.digest == digest:
+            return rendering
+    return None
+
+
+def write(store: ClusterStore, record: Record, renderings: Iterable[Rendering]) -> None:
+    for rendering in renderings:
+        content, path = gzip.compress(rendering.encoded, 1, mtime=0), _path(rendering.digest)
+        if record.format == 1 and not rendering.has_outside_values:
+            store.write_file(_plain_path(rendering.digest), content)
+        elif not _holds(store, path, content):
+            store.write_file(path, store.key.seal_file(content))
+
+
+def _holds(store: ClusterStore, path: str, content: bytes) -> bool:
+    with suppress(ValueError):
+        return store.key.open_file(store.read_file(path) or b"") == content
+    return False
+
+
+def migrate(store: ClusterStore, record: Record) -> None:
+    """Encrypt the renderings of format 1. `record` is in the current format already."""
+    plain = [path for path in store.files(DIRECTORY) if _PLAIN.fullmatch(path)]
+    found = (_read(store, _PLAIN.sub(r"\1", path)) for path in plain)
+    write(store, record, filter(None, found))
+    store.remove_files(DIRECTORY, keep=set(store.files(DIRECTORY)) - set(plain))
 
 
 def remove_unused(store: ClusterStore, record: Record) -> None:
-    store.remove_files(_DIRECTORY, keep=set(map(_path, digests(record).values())))
+    records = [*store.history(last=KEPT_GENERATIONS), record]
+    keep = {_path(digest) for each in records for digest in digests(each).values()}
+    # Format 1 keeps no secret for longer than it is in the spec.
+    keep |= set(map(_plain_path, digests(record).values()))
+    redacted = {path for path in store.files(DIRECTORY) if path.endswith(REDACTED_SUFFIX)}
+    store.remove_files(DIRECTORY, keep=keep | redacted)
 
 
 def render(
@@ -69,16 +108,16 @@ def render(
     for name, service in manifest.cluster.services.items():
         source, old, new = ServiceSource(manifest, name, helm), before.get(name, {}), service.dump()
         try:
-            if service.helm and service.helm.is_remote and _chart(old) == _chart(new):
-                # A chart is fetched once, so that its repository cannot change a cluster.
-                with suppress(KubewrightError):
-                    found[name] = stored(store, record, name)
-            if name not in found:
-                found[name] = source.render(partial(_stored_chart, store, record, name), kubernetes)
+            earlier = find(store, record, name)
+            chart = earlier.chart if earlier else b""
+            # A chart is fetched once, so that its repository cannot change a cluster.
+            if not (chart and has_same_remote_chart(service, old)):
+                chart = source.chart(partial(_files, chart))
+            found[name] = _following(source.render(chart, kubernetes), earlier, record)
             if (old, digests(record).get(name)) != (new, found[name].digest):
                 source.check_chart(found[name], kubernetes)
         except SourceMissing as error:
-            if lenient and (old == new or (service.helm and _chart(old) == _chart(new))):
+            if lenient and (old == new or (service.helm and _sources(old) == _sources(new))):
                 found[name] = stored(store, record, name)
             else:
                 problems += error.problems
@@ -88,6 +127,32 @@ def render(
         raise InvalidInput(problems)
     _check_dropped(store, record, manifest, helm, found)
     return found
+
+
+def has_same_remote_chart(service: Service, stored_spec: Object) -> bool:
+    is_remote = bool(service.helm and service.helm.is_remote)
+    return is_remote and _chart(stored_spec) == _chart(service.dump())
+
+
+def _following(new: Rendering, earlier: Rendering | None, record: Record | None) -> Rendering:
+    """Return the rendering with its version, and the secrets that the cluster may still have."""
+    if earlier:
+        is_delivered = record is not None and record.result == Result.APPLIED
+        left = {*earlier.secrets, *(() if is_delivered else earlier.earlier_secrets)}
+        new = replace(new, earlier_secrets=sorted(left - set(new.secrets)))
+    if not new.without_secrets:
+        return new
+    is_same = earlier and earlier.content_hash == new.content_hash and earlier.version
+    return replace(new, version=is_same or token_hex(32))
+
+
+def following_current(store: ClusterStore, record: Record, found: Renderings) -> Renderings:
+    """Return an earlier generation's renderings, made to mask the current secrets too."""
+    current = {name: _read(store, digest) for name, digest in digests(record).items()}
+    return {
+        name: replace(_following(each, current.get(name), record), version=each.version)
+        for name, each in found.items()
+    }
 
 
 def check_apart(manifest: Manifest, renderings: Renderings, add_ons: Sequence[Object]) -> None:
@@ -122,11 +187,8 @@ def _check_dropped(
             ServiceSource(manifest, name, helm).check_subdirectories(dropped)
 
 
-def _stored_chart(store: ClusterStore, record: Record | None, name: str) -> Files:
-    with suppress(KubewrightError):
-        if chart := stored(store, record, name).chart:
-            return files_of(chart)
-    return {}
+def _files(chart: bytes) -> Files:
+    return files_of(chart) if chart else {}
 
 
 def _key(body: Object) -> ObjectKey:
@@ -138,5 +200,13 @@ def _chart(service: Object) -> list[object]:
     return [service.get("helm", {}).get(key) for key in ("repository", "chart", "version")]
 
 
+def _sources(service: Object) -> list[object]:
+    return [*_chart(service), service.get("helm", {}).get("valuesFrom")]
+
+
 def _path(digest: str) -> str:
-    return f"{_DIRECTORY}/{digest}.json.gz"
+    return f"{DIRECTORY}/{digest}.json"
+
+
+def _plain_path(digest: str) -> str:
+    return f"{DIRECTORY}/{digest}.json.gz"

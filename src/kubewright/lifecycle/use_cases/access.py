@@ -25,9 +25,9 @@ from kubewright.pki.kubeconfig import (
     Entry,
     embedded_user,
     exec_credential,
+    exec_user,
     plugin_user,
 )
-from kubewright.pki.kubeconfig_document import Document, Kind
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.store.cluster import CA_CERTIFICATE
@@ -72,6 +72,24 @@ def entry(context: Context, name: str, login: Login = None, *, server: str | Non
     return Entry(name, server or identity.endpoint, identity.ca.decode(), user)
 
 
+def oidc_user(context: Context, name: str) -> dict[str, Any] | None:
+    """Return the user that logs in with kubelogin, if the spec names an OIDC issuer."""
+    record = context.state.cluster(name).read()
+    server = (record.applied or record.documents)[0]["spec"].get("kubeAPIServer", {})
+    if not (server.get("oidcIssuerURL") and server.get("oidcClientID")):
+        return None
+    arguments = [
+        *("oidc-login", "get-token"),
+        f"--oidc-issuer-url={server['oidcIssuerURL']}",
+        f"--oidc-client-id={server['oidcClientID']}",
+    ]
+    # An issuer puts these claims into a token only if their scope is asked for.
+    claims = (server.get("oidcUsernameClaim"), server.get("oidcGroupsClaim"))
+    scopes = {"email": "email", "groups": "groups", "preferred_username": "profile"}
+    arguments += [f"--oidc-extra-scope={scopes[each]}" for each in claims if each in scopes]
+    return exec_user("kubectl", arguments, interactive_mode="IfAvailable")
+
+
 def credential(context: Context, name: str) -> dict[str, Any]:
     return exec_credential(short_login(context, name))
 
@@ -93,9 +111,13 @@ def is_built(context: Context, name: str) -> bool:
 
 def login_in_use(paths: Sequence[Path], name: str) -> Login:
     """Return how the kubeconfig logs in to a cluster now, so that a new entry can do the same."""
-    context = _visible(paths, "context", name)
+    context = kubeconfig_file.visible(paths, "context", name)
     user = context.get("user")
-    body = _visible(paths, "user", user) if user and context.get("cluster") == name else {}
+    body = (
+        kubeconfig_file.visible(paths, "user", user)
+        if user and context.get("cluster") == name
+        else {}
+    )
     if not body:
         return None
     if user != name:
@@ -123,7 +145,7 @@ def identify(context: Context, name: str) -> Identity:
 
 def server_in_use(paths: Sequence[Path], identity: Identity) -> str | None:
     """Return the address in the kubeconfig entry of that name, if it is for this cluster."""
-    cluster = _visible(paths, "cluster", identity.name)
+    cluster = kubeconfig_file.visible(paths, "cluster", identity.name)
     trusted = base64.b64decode(str(cluster.get("certificate-authority-data", "")))
     # During a rotation each side may have a CA that the other lacks.
     ours = set(_CERTIFICATE.findall(trusted)) & set(_CERTIFICATE.findall(identity.ca or b""))
@@ -137,7 +159,7 @@ def forget(paths: Sequence[Path], identity: Identity) -> list[Path]:
         return []
     servers = [identity.endpoint]
     # An entry that was exported with another address is known by its CA.
-    cluster = _visible(paths, "cluster", identity.name)
+    cluster = kubeconfig_file.visible(paths, "cluster", identity.name)
     ca = base64.b64encode(identity.ca or b"").decode()
     if ca and cluster.get("certificate-authority-data") == ca:
         servers.append(str(cluster.get("server")))
@@ -158,9 +180,3 @@ def _administrator_lifetime(data: object) -> timedelta | None:
     if [group.value for group in groups] != [ADMIN_GROUP]:
         return None
     return certificate.not_valid_after_utc - certificate.not_valid_before_utc - BACKDATING
-
-
-def _visible(paths: Sequence[Path], kind: Kind, name: str) -> Mapping[str, Any]:
-    """Return a named kubeconfig entry. As with kubectl, the first file to define a name wins."""
-    files = (Document(path).bodies(kind) for path in paths)
-    return next((bodies[name] for bodies in files if name in bodies), {})

@@ -57,7 +57,7 @@ def delete_cluster(
     """
     store = context.state.cluster(name)
     _deletable(context, name, unregister=unregister)
-    with store.lock("delete") as lease:
+    with store.lock("delete", needs_secrets=False) as lease:
         if _deletable(context, name, unregister=unregister).applied and not unregister:
             cluster = applied_cluster(context, name)
             engine_of(cluster).prepare_teardown(lease.check, keep_backups=keep_backups)

@@ -12,6 +12,7 @@ from kubewright.codegen.labels import assign
 from kubewright.errors import Conflict, KubewrightError
 from kubewright.events import Notice
 from kubewright.files import write_atomically
+from kubewright.lifecycle import store_protection
 from kubewright.lifecycle.cluster import Cluster
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.dispatch import desired_cluster, engine_of
@@ -40,7 +41,11 @@ def generate(
             context.listener(Notice(str(warning), warning=True))
         origin = cluster.status.terraform or _first_origin(cluster, hand_over)
         status, data_sources = engine_of(cluster).prepare_generation()
-        cluster = replace(cluster, status=replace(status, terraform=origin)).recorded()
+        cluster = store_protection.migrated(
+            replace(cluster, status=replace(status, terraform=origin))
+        )
+        cluster = cluster.recorded()
+        store_protection.before_changes(cluster)
         module = _generator(cluster).module()
         module = replace(module, data_sources=[*module.data_sources, *data_sources])
         labels = assign(module.blocks, cluster.status.terraform_labels)

@@ -17,7 +17,7 @@ from kubewright.pki.user_secrets import DOCKER_SECRET, ENCRYPTION_SECRET
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.document import API_VERSION, Document
-from kubewright.store.cluster import KEYRING, ClusterStore
+from kubewright.store.cluster import ClusterStore
 from kubewright.store.record import Record
 
 _READERS = {DOCKER_SECRET: docker_config, ENCRYPTION_SECRET: encryption_config}
@@ -34,7 +34,7 @@ def create(context: Context, cluster: str, name: str, content: bytes, *, force: 
     with store.lock("create secret"):
         record = store.read()
         if not record.applied:
-            store.create_file(KEYRING, Keyring.generate(context.clock.now()).to_json())
+            store.key_files.create_keyring(Keyring.generate(context.clock.now()).to_json())
         keyring, secrets = read_keyring(store), record.status.secrets
         versions = dict(keyring.user_secrets.get(name, {}))
         if name in secrets and versions.get(secrets[name]) == text:
@@ -112,4 +112,4 @@ def _version(record: Record, name: str) -> str:
 def _write(store: ClusterStore, keyring: Keyring, name: str, versions: Mapping[str, str]) -> None:
     """Keep every version: a machine that is not replaced yet asks for its own when it renews."""
     secrets = {**keyring.user_secrets, name: versions}
-    store.write_file(KEYRING, replace(keyring, user_secrets=secrets).to_json())
+    store.key_files.write_keyring(replace(keyring, user_secrets=secrets).to_json())

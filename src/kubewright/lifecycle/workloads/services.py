@@ -7,6 +7,7 @@ from collections.abc import Callable
 from kubewright.clock import finish, wait_until
 from kubewright.graph.data_loss import check_during_apply
 from kubewright.lifecycle.cluster import Cluster
+from kubewright.lifecycle.stored import redacted_renderings
 from kubewright.services.apply import apply_services
 from kubewright.services.plan import plan_services
 
@@ -23,4 +24,6 @@ def deliver_services(
 
     if replan:
         wait_until(check, goal="the API", timeout=timeout, clock=clock)
+    redacted_renderings.store_before_apply(cluster.store, cluster.id, service_set)
     finish(apply_services(service_set, cluster.client, timeout, check_lock), clock)
+    redacted_renderings.store_after_apply(cluster.store, cluster.id, service_set, cluster.client)

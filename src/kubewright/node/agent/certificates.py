@@ -13,6 +13,7 @@ from kubewright.node.config.machine import PKI, Facts, MachineConfig
 from kubewright.node.credentials import credentials
 from kubewright.pki.certificates import expiry
 from kubewright.pki.keyring import Keyring
+from kubewright.store.keys import KEYRING
 
 # Before an apply would call them due.
 _RENEW_WITHIN = timedelta(days=180)
@@ -42,7 +43,7 @@ def issue(host: Host, holder: HostInfo, config: MachineConfig, facts: Facts) -> 
 
     Only the control plane can.
     """
-    keyring = Keyring.from_json(host.stored("keys/keyring.json"))
+    keyring = Keyring.from_json(host.store_key.open_file(host.stored(KEYRING)))
     files = credentials(config, facts, keyring, datetime.now(UTC))
     # Daemons read the CAs that they trust only once, so a renewal leaves the first stamp.
     stamp = holder.keys_stamp or keyring.stamp

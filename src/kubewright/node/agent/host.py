@@ -10,6 +10,7 @@ from kubewright.kube.client import Client, tls_context
 from kubewright.node.agent import store_layout
 from kubewright.node.agent.platform import HostInfo, HostPlatform, boot_settings
 from kubewright.node.config.machine import API_PORT, PKI, MachineConfig
+from kubewright.store.keys import STORE_KEY, StoreKey
 
 
 class Host:
@@ -19,6 +20,7 @@ class Host:
         self.config_digest = boot.get("config")
         """Only a control-plane machine is told its own."""
         self.store = platform.open_store(self.store_url)
+        self.store_key = StoreKey(self.store, STORE_KEY, self.store_url, platform.unwrap_key)
         self._configs: dict[str, MachineConfig] = {}
 
     @cached_property
@@ -36,7 +38,7 @@ class Host:
 
     def stored_config(self, digest: str) -> MachineConfig:
         if digest not in self._configs:
-            self._configs[digest] = store_layout.machine_config(self.store, digest)
+            self._configs[digest] = store_layout.machine_config(self.store, digest, self.store_key)
         return self._configs[digest]
 
     def api(self, user: str = "agent") -> Client:

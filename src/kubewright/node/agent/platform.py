@@ -93,6 +93,10 @@ class HostPlatform(ABC):
         """Return the host that made the proof, or raise JoinRefused."""
 
     @abstractmethod
+    def unwrap_key(self, cluster: str, recipient: str, wrapped: str) -> bytes:
+        """Unwrap the store key with this host's own credentials, or raise KubewrightError."""
+
+    @abstractmethod
     def find_host(self, name: str) -> HostInfo | None:
         """Return a host of this cluster, unless it has been terminated."""
 

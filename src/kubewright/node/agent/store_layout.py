@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.node.config.machine import MachineConfig
 from kubewright.store.blobs import Blobs
+from kubewright.store.keys import StoreKey
 
 SERVING_FILE = "control-plane.json"
 OBJECTS_FILE, CHARTS_FILE = "add-ons/objects.json", "add-ons/charts.json"
@@ -48,11 +49,14 @@ def request_file(machine: str, name: str) -> str:
     return f"requests/{machine}/{name}"
 
 
-def machine_config(store: Blobs, digest: str) -> MachineConfig:
+def machine_config(store: Blobs, digest: str, key: StoreKey | None) -> MachineConfig:
+    """Return a stored configuration or, without the key to an encrypted one, its outline."""
     path = config_file(digest)
     if blob := store.read(path):
-        with suppress(ValueError):
-            return MachineConfig.from_json(blob.content)
+        with suppress(ValueError, KeyError):
+            if key:
+                return MachineConfig.from_json(key.open_file(blob.content))
+            return MachineConfig.from_json(json.dumps(json.loads(blob.content)["outline"]).encode())
     raise KubewrightError(
         f"The machine configuration {path} is missing from the store, or is damaged.",
         fix="Restore it from a backup of the store, or terminate the instances that run it.",

@@ -9,6 +9,11 @@ from kubewright.node.config.machine import MachineConfig
 
 
 def config_differences(old: MachineConfig, new: MachineConfig) -> list[Difference]:
+    if new.daemons and not old.daemons:
+        # Only its outline could be read.
+        return differences(_describe(old), _describe(new.outline())) or [
+            Difference("files and flags", "(hidden)", "(hidden, changed)")
+        ]
     found = differences(_describe(old), _describe(new))
     # A file asset may be a secret, so only its path is shown.
     before, after = ({f"file {file.path}": file for file in c.files} for c in (old, new))

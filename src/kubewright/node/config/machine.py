@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from string import Template
 from typing import Any
@@ -99,6 +99,11 @@ class MachineConfig:
     def etcds(self) -> list[str]:
         has_events = any(each.name == "etcd-events" for each in self.daemons)
         return ["main", "events"] if has_events else ["main"]
+
+    def outline(self) -> MachineConfig:
+        """Return the parts that hold no secret, which a read-only preview compares."""
+        settings = {name: value for name, value in self.settings.items() if name != "proxy"}
+        return replace(self, files=[], daemons=[], settings=settings)
 
     def to_json(self) -> bytes:
         # The digest is taken of this text, so its keys stay as they are, whatever the fields'

@@ -9,7 +9,14 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from kubewright.errors import KubewrightError
-from kubewright.node.config.machine import CONFIG, ETCD_DISK, FACTS, Facts, MachineConfig
+from kubewright.node.config.machine import (
+    CONFIG,
+    ENCRYPTION_CONFIG,
+    ETCD_DISK,
+    FACTS,
+    Facts,
+    MachineConfig,
+)
 from kubewright.node.etcd_manager.epochs import data_directory
 from kubewright.node.etcd_manager.etcdctl import Etcd
 from kubewright.store.backups import Backups, EtcdSettings
@@ -46,6 +53,13 @@ class ThisMachine:
     @cached_property
     def backups(self) -> Backups:
         return self.backups_at(self.facts["backups"])
+
+    @cached_property
+    def encryption_keys(self) -> dict[str, str]:
+        """The keys that the API server has for secretbox, which encrypt the backups too."""
+        entries = json.loads(Path(ENCRYPTION_CONFIG).read_bytes())["resources"]
+        providers = (each.get("secretbox", {}) for entry in entries for each in entry["providers"])
+        return {key["name"]: key["secret"] for each in providers for key in each.get("keys", ())}
 
     def backups_at(self, url: str) -> Backups:
         opener = resolve_name(self.facts.get("blobs", "kubewright.store.opening:open_blobs"))

@@ -92,7 +92,7 @@ def back_up(machine: ThisMachine, reason: str) -> Backup:
             with suppress(TemporaryError):
                 files[etcd.name] = _snapshot(etcd, machine.member, directory)
         version = machine.config.versions["kubernetes"]
-        backup = machine.backups.add(settings, reason, now, version, files)
+        backup = machine.backups.add(settings, reason, now, version, files, machine.encryption_keys)
     finally:
         shutil.rmtree(directory)
     machine.backups.prune(settings, now)

@@ -94,7 +94,7 @@ def _restore(
         return
     file, draft = data.with_suffix(".snapshot"), data.with_suffix(".draft")
     with file.open("wb") as output:
-        output.writelines(machine.backups.content(backup, etcd.name))
+        output.writelines(machine.backups.content(backup, etcd.name, machine.encryption_keys))
     shutil.rmtree(draft, ignore_errors=True)
     own = [
         f"--name={machine.member}",

@@ -28,6 +28,7 @@ _MODULES = """
     spec/__init__.py spec/yaml/__init__.py
     spec/yaml/hints.py spec/yaml/kubernetes.py spec/yaml/limits.py spec/yaml/origin.py
     spec/yaml/scalars.py store/__init__.py store/backups.py store/blobs.py
+    store/cipher.py store/keys.py
 """
 
 

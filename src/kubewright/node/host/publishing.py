@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from kubewright.errors import KubewrightError
 from kubewright.node.agent.store_layout import agent_file, config_file, create_api_servers
@@ -11,7 +13,11 @@ from kubewright.node.config.render import with_current_agent
 from kubewright.node.host.bundle import AgentBundle
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.store.blobs import Blobs
+from kubewright.store.keys import StoreKey, sealed_member
 from kubewright.store.status import ClusterStatus
+
+READS_STORE_KEY = 2
+"""The level of an agent that decrypts configurations and a wrapped keyring."""
 
 
 def with_bundle(versions: Mapping[str, str], bundle: AgentBundle) -> dict[str, str]:
@@ -28,8 +34,12 @@ def publish_for_agents(
     bundle: AgentBundle,
     versions: Mapping[str, str],
     configs: Iterable[MachineConfig],
+    key: StoreKey | None,
 ) -> None:
-    """Store the agent and the configurations that new machines read as they boot."""
+    """Store the agent and the configurations that new machines read as they boot.
+
+    A configuration can hold secrets, so it is encrypted if `key` is given.
+    """
     present = {*store.files("nodes"), *store.files("agent")}
     if (path := agent_file(versions["agentBundle"])) not in present:
         if versions["agentBundle"] != bundle.digest:
@@ -41,8 +51,20 @@ def publish_for_agents(
         store.write(path, bundle.content)
     for config in configs:
         if (path := config_file(config.digest)) not in present:
-            store.write(path, config.to_json())
+            store.write(path, _sealed(config, key) if key else config.to_json())
     create_api_servers(store)
+
+
+def seal_configs(store: Blobs, key: StoreKey) -> None:
+    """Encrypt the configurations that were stored for agents which could not decrypt them."""
+    for path in store.files("nodes"):
+        if (blob := store.read(path)) and not sealed_member(blob.content):
+            with suppress(ValueError):
+                store.write(path, _sealed(MachineConfig.from_json(blob.content), key))
+
+
+def _sealed(config: MachineConfig, key: StoreKey) -> bytes:
+    return key.seal_file(config.to_json(), outline=json.loads(config.outline().to_json()))
 
 
 def required_level(spec: ClusterSpec, status: ClusterStatus, store_url: str) -> int:
@@ -50,6 +72,8 @@ def required_level(spec: ClusterSpec, status: ClusterStatus, store_url: str) -> 
 
     Each setting that counts here replaces machines anyway, so moving to this bundle costs nothing.
     """
+    if spec.keyring.kms_key:
+        return READS_STORE_KEY
     mirror = spec.assets.container_proxy or spec.assets.container_registry
     needs_first = status.secrets or spec.egress_proxy or mirror or spec.backup_copy_url(store_url)
     return 1 if needs_first else 0

@@ -37,6 +37,7 @@ from kubewright.spec.model.etcd import EtcdCluster
 from kubewright.spec.model.file_assets import FileAsset
 from kubewright.spec.model.group import NO_KARPENTER, NO_WARM_POOL, InstanceGroupSpec
 from kubewright.spec.model.hosts import EgressProxy, Ntp, UpdatePolicy
+from kubewright.spec.model.keyring import KeyringWrapping
 from kubewright.spec.model.labels import LabelValue
 from kubewright.spec.model.managed.aks import Aks
 from kubewright.spec.model.managed.eks import Eks
@@ -211,6 +212,9 @@ class ClusterSpec(Section):
     )
     cloud_labels: dict[Text, Text] = option("Tags for the cluster's resources in the cloud.", {})
     deletion_protection: Boolean = option("Whether deleting the cluster is refused.", False)
+    keyring: KeyringWrapping = nested(
+        KeyringWrapping, "What wraps the keys in the state store; if unset, they are in the clear."
+    )
     subnets: list[Subnet] = option("The subnets that groups may name.", [])
     etcd_clusters: list[EtcdCluster] = option(
         "The etcd clusters; if empty, main alone, on every control-plane machine.", []

@@ -1,6 +1,7 @@
 """A service: something that runs on the cluster, and is declared with it."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
@@ -59,6 +60,23 @@ def _check_timeout(text: str) -> str:
     return text
 
 
+def _check_variable(text: str) -> str:
+    # It is not quoted, since it may be the variable's value.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise Invalid("is not a variable's name", "Write it like DB_PASSWORD, with no $.")
+    return text
+
+
+def _check_keys(text: str) -> str:
+    if "" in keys_of(text) or "[" in text:
+        raise Invalid(f"{describe(text)} is not a path of keys", "Write it like db.password.")
+    return text
+
+
+def keys_of(path: str) -> list[str]:
+    return [key.replace("\\.", ".") for key in re.split(r"(?<!\\)\.", path)]
+
+
 def is_path(source: object) -> bool:
     """Return whether an entry of `manifests` names files, as opposed to an inline object."""
     return isinstance(source, str) and "\n" not in source and not source.startswith("{")
@@ -86,12 +104,26 @@ Repository = Annotated[
 ]
 
 
+class ValuesSource(Section):
+    file: Location | None = option("A file of values.")
+    sops: Location | None = option("A file of values that is encrypted with SOPS.")
+    env: Annotated[Text, AfterValidator(_check_variable)] | None = option(
+        "An environment variable that holds one value, which is a string."
+    )
+    path: Annotated[Text, AfterValidator(_check_keys)] | None = option(
+        "With env, the value's keys, joined by dots. A dot within a key gets a backslash."
+    )
+
+
 class Helm(Section):
     chart: Location = required("Its name in the repository, an oci:// address, or a path.")
     repository: Repository | None = option("The URL of the chart's repository.")
     version: Word | None = option("The version of a chart that is not a path.")
     namespace: Namespace = option("The release's namespace, made if it is missing.", "default")
     values: FreeForm = option("The chart's values, as a map or as YAML text.")
+    values_from: list[ValuesSource] = option(
+        "Values from outside the manifest. Later entries win, and `values` wins over all.", []
+    )
 
     @property
     def is_remote(self) -> bool:

@@ -29,6 +29,7 @@ from kubewright.node.agent.platform import (
     boot_settings,
 )
 from kubewright.node.config.machine import MachineConfig
+from kubewright.store import aws_kms
 
 
 class Ec2Platform(HostPlatform):
@@ -80,6 +81,9 @@ class Ec2Platform(HostPlatform):
 
     def mount_etcd_disks(self, etcds: Sequence[str]) -> str:
         return volumes.take_member(self.aws, self.cluster_id, self.instance(self.name), etcds)
+
+    def unwrap_key(self, cluster: str, recipient: str, wrapped: str) -> bytes:
+        return aws_kms.unwrap(cluster, recipient, wrapped)
 
     def prepare_network(self, config: MachineConfig) -> None:
         if config.settings["podsUseEnis"]:

@@ -8,7 +8,10 @@ from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.add_ons.permissions import Statement
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name, split_url
 from kubewright.node.agent.store_layout import SERVING_FILE
-from kubewright.store.cluster import BACKUPS, CA_CERTIFICATE, KEYRING
+from kubewright.node.host.publishing import READS_STORE_KEY
+from kubewright.store.aws_kms import CONTEXT_KEY
+from kubewright.store.cluster import BACKUPS, CA_CERTIFICATE
+from kubewright.store.keys import KEYRING, STORE_KEY
 
 _PULL = ["BatchCheckLayerAvailability", "BatchGetImage", "GetAuthorizationToken"]
 _USE_KEYS = [
@@ -29,7 +32,12 @@ def worker(context: ModelContext) -> Iterator[Statement]:
 
 def control_plane(context: ModelContext) -> Iterator[Statement]:
     written = (f"{BACKUPS}/*", "requests/*", SERVING_FILE)
-    read = ("add-ons/*", "agent/*", "nodes/*", KEYRING)
+    read: tuple[str, ...] = ("add-ons/*", "agent/*", "nodes/*", KEYRING)
+    if context.aws_status.agent_level >= READS_STORE_KEY:
+        read += (STORE_KEY,)
+    if key := context.spec.keyring.kms_key:
+        own_key = {f"kms:EncryptionContext:{CONTEXT_KEY}": context.name}
+        yield _allow(["kms:Decrypt"], [key], {"StringEquals": own_key})
     # Without it, S3 answers that a missing file is forbidden.
     yield _allow(["s3:ListBucket"], [context.arn("s3", split_url(context.store_url)[0])])
     yield _allow(["s3:GetObject"], _files(context, *read))

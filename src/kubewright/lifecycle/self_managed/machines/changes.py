@@ -69,7 +69,7 @@ def _reasons(
         found += [each for each in new if each not in found]
     yield from found
     if any(machine.keys not in ("", cluster.keyring.stamp) for machine in machines):
-        yield Difference("CAs", "earlier", "current")
+        yield Difference("CAs and keys", "earlier", "current")
     for machine in machines[:_MOST_NAMES]:
         reason = flagged.get(machine.name)
         if machine.diskless:

@@ -48,6 +48,10 @@ def _check_source(cluster: Reading[ClusterSpec], name: str, service: Service) ->
 
 
 def _check_chart(cluster: Reading[ClusterSpec], path: tuple[str, ...], helm: Helm) -> None:
+    for index, source in enumerate(helm.values_from):
+        if sorted(source.dump()) not in (["file"], ["sops"], ["env", "path"]):
+            fix = "Give it file, or sops, or both env and path."
+            cluster.report((*path, "valuesFrom", index), "needs exactly one source", fix)
     if helm.is_remote and not helm.version:
         fix = "Add it, so that every environment gets the same chart."
         cluster.report((*path, "version"), "is required for a chart from a repository", fix)
