@@ -10,7 +10,7 @@ from kubewright.lifecycle.stored.records import stored_manifest
 from kubewright.registry import CLOUDS
 from kubewright.store.state import open_state
 from tests.downloads import actionlint
-from tests.e2e.users import User
+from tests.secrets import files_with
 from tests.spec.samples import manifest
 
 SECRET = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: hunter2}}"
@@ -20,7 +20,7 @@ SECRET = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: hu
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_a_new_repository_is_valid_in_every_environment_and_its_workflow_is_too(kw, cloud):
     kw(f"init 2027 --cloud {cloud}")
-    for name in ("apps", "ops", "loc"):
+    for name in ("production", "staging", "local"):
         assert f"name: {'k' * (cloud == 'gke')}2027-{name}\n" in kw.reads(
             f"render -f 2027/cluster.yaml --env {name}"
         )
@@ -46,9 +46,15 @@ def settings(job):
 
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_a_preview_shares_no_identity_with_an_apply_and_the_readme_names_each_setting(kw, cloud):
-    preview, apply = jobs(kw, cloud).values()
-    assert preview["environment"] == "${{ matrix.environment }}-preview"
-    harmless = {"AWS_REGION", "AZURE_TENANT_ID", "AZURE_SUBSCRIPTION_ID"}
+    preview, *apply = jobs(kw, cloud).values()
+    assert [job["environment"] for job in (preview, *apply)] == [
+        "preview",
+        "staging",
+        "production-plan",
+        "production",
+    ]
+    assert str(preview).count("kubewright apply") == str(preview).count("--read-only") == 2
+    harmless = {"AWS_REGION", "AZURE_TENANT_ID", "RUNNER"}
     assert settings(preview) & settings(apply) - harmless == {
         "KUBEWRIGHT_SOURCE",
         "KUBEWRIGHT_COMMIT",
@@ -59,7 +65,7 @@ def test_a_preview_shares_no_identity_with_an_apply_and_the_readme_names_each_se
 
 @pytest.mark.parametrize("cloud", ["aws", "eks"])
 def test_the_aws_session_lasts_as_long_as_the_job(kw, cloud):
-    apply = jobs(kw, cloud)["apply"]
+    apply = jobs(kw, cloud)["production"]
     (login,) = (each["with"] for each in apply["steps"] if "aws-actions" in each.get("uses", ""))
     assert login["role-duration-seconds"] >= apply["timeout-minutes"] * 60
 
@@ -71,17 +77,15 @@ def test_a_self_hosted_runner_first_refuses_a_public_repository(kw, home):
         assert "private" in subprocess.getoutput(first["run"] + "echo went on").splitlines()[-1]
 
 
-@pytest.mark.binaries
-def test_only_a_merged_commit_is_applied(kw, home):
-    script = step(jobs(kw, "aws")["apply"], "Require a merged commit")["run"]
-    user, git = User(home), ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")
-    user.run(*git, "init")
-    for message in ("merged", "not merged"):
-        user.run(*git, "commit", "--allow-empty", "-m", message)
-    user.run(*git, "update-ref", "refs/remotes/origin/main", "HEAD~1")
-    assert "not on main" in user.run("bash", "-ec", script, code=1).stdout
-    user.run(*git, "checkout", "HEAD~1")
-    user.run("bash", "-ec", script)
+@pytest.mark.parametrize("cloud", sorted(set(CLOUDS) - {"local"}))
+def test_production_has_three_zones_private_nodes_and_a_closed_api(kw, cloud):
+    kw(f"init shop --cloud {cloud}")
+    cluster, *groups = json.loads(kw("render -f shop/cluster.yaml --env production -o json"))
+    spec = cluster["spec"]
+    private = [each for each in spec.get("subnets", ()) if each["type"] == "Private"]
+    zones = {each["zone"] for each in private} or {z for g in groups for z in g["spec"]["zones"]}
+    assert (len(zones), spec["kubernetesApiAccess"]) == (3, ["192.0.2.0/24"])
+    assert private or spec.get("privateNodes") or spec["ovh"]["privateNetworkID"]
 
 
 def test_init_overwrites_nothing(kw):
@@ -92,9 +96,9 @@ def test_init_overwrites_nothing(kw):
 
 def test_what_render_prints_is_a_manifest_of_the_same_cluster(kw):
     kw("init shop --cloud local")
-    printed = kw("render -f shop/cluster.yaml --env ops")
+    printed = kw("render -f shop/cluster.yaml --env staging")
     assert kw("render -f -", printed) == printed
-    assert "--env: apps, ops, loc." in kw.refuses("apply -f shop/cluster.yaml")
+    assert "--env: production, staging, local." in kw.refuses("apply -f shop/cluster.yaml")
 
 
 def test_a_preview_for_a_pull_request_keeps_text_in_its_fence_and_secrets_out(kw):
@@ -127,17 +131,13 @@ def test_a_stored_service_needs_its_files_only_when_it_changes(kw):
     )
 
 
-def test_the_history_forgets_a_removed_service_and_stays_valid(kw):
+def test_the_history_keeps_a_removed_service_encrypted(kw, home):
     secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: hunter22}}"
-    other = "b: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}]"
-    both = f"services: {{a: {{manifests: [{secret}]}}, {other}, dependsOn: [a]}}}}"
-    kw("create -f -", manifest(both))
-    kw("edit cluster demo --set spec.kubelet.maxPods=50")
-    kw("replace -f -", manifest(f"services: {{{other}}}}}"))
-
-    history = open_state().cluster("demo").history()
-    assert [list(stored_manifest(each).cluster.services) for each in history] == [["b"], ["b"]]
-    assert "hunter22" not in repr(history)
+    kw("create -f -", manifest(f"services: {{a: {{manifests: [{secret}]}}}}"))
+    kw("replace -f -", manifest())
+    (first,) = open_state().cluster("demo").history()
+    assert list(stored_manifest(first).cluster.services) == ["a"]
+    assert files_with("hunter22", home) == []
 
 
 def test_diff_shows_what_environments_do_not_share_and_no_secret(kw):

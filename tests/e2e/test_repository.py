@@ -26,20 +26,20 @@ def test_the_shared_example(user):
     user.kubewright(*apply, "--detailed-exitcode")
 
 
-def test_a_new_repository_applies_in_loc_and_terraform_takes_it_over(user):
+def test_a_new_repository_applies_in_local_and_terraform_takes_it_over(user):
     user.kubewright("init", "Our Shop", "--cloud=local", "--terraform")
-    user.kubewright("apply", "-f", "Our Shop/cluster.yaml", "--env=loc", "--yes")
+    user.kubewright("apply", "-f", "Our Shop/cluster.yaml", "--env=local", "--yes")
     page = user.kubectl("exec", "-n=hello", "deploy/hello", "--", "wget", "-qO-", "hello")
     assert page == "Hello from our-shop"
-    user.kubewright("apply", "-f", "Our Shop", "--env=loc", "--detailed-exitcode")
+    user.kubewright("apply", "-f", "Our Shop", "--env=local", "--detailed-exitcode")
 
     configure_mirrors(user)
     module = Module(user, "terraform", "Our Shop")
     module.run("init")
     module.run("fmt", "-check")
     assert "has no environment 'default'" in module.run("plan", code=1)
-    module.run("workspace", "new", "loc")
-    module.run("import", "kubewright_cluster.this", "our-shop-loc")
+    module.run("workspace", "new", "local")
+    module.run("import", "kubewright_cluster.this", "our-shop-local")
     assert "0 added, 1 changed, 0 destroyed" in module.apply()
     module.assert_plan_is_empty()
 

@@ -13,7 +13,8 @@ class RepositoryStarter:
 
     cluster_fields: str = ""
     """YAML lines for the Cluster's spec, each after a newline."""
-    machine_type: str = ""
+    groups: tuple[tuple[str, str, str], ...] = ()
+    """Each instance group's name, its spec and what staging changes in it, in YAML's flow style."""
     setup: str = "Give the workflow's environments credentials for the cloud and the state store."
     """What the README tells the user to set up for the workflow."""
     login_steps: str = ""
@@ -38,10 +39,16 @@ class CloudDescriptor:
     starter: RepositoryStarter = RepositoryStarter()
 
 
+API_ACCESS = """
+  # Replace this example with your own addresses. The workflow's runners must be among them.
+  kubernetesApiAccess: [192.0.2.0/24]"""
+ONE_NODE = "{minSize: 1, maxSize: 1}"
+
+
 def identity_setup(settings: str, for_previews: str) -> str:
     """Return the README's advice to give each of the workflow's environments its own identity."""
     return (
-        f"Give `ops` and `apps` each {settings}.\n"
-        f"Give the two preview environments {for_previews} in its place, with read access only.\n"
-        "No two environments should share an identity."
+        f"Give `staging`, `production-plan` and `production` each {settings}.\n"
+        f"Give `preview` {for_previews} in its place, with read access only, and none to `keys/`.\n"
+        "Only the two production environments may share an identity."
     )

@@ -28,7 +28,7 @@ apiVersion: kubewright/v1
 kind: InstanceGroup
 metadata:
   name: {}
-spec: {{{}}}"""
+spec: {}"""
 _INSTALL = """\
       - uses: actions/setup-python@v6
         with:
@@ -78,13 +78,8 @@ def write_repository(directory: Path, cloud: str, *, terraform: bool) -> list[st
 
 def _template_values(name: str, cloud: str) -> dict[str, str]:
     starter, setup = descriptor_of(cloud).starter, descriptor_of(cloud).starter.setup
-    machine_type = f"machineType: {starter.machine_type}, " if starter.machine_type else ""
-    groups = {"nodes": f"role: Node, {machine_type}minSize: 2, maxSize: 2"}
-    if has_feature(cloud, Feature.SELF_MANAGED):
-        groups = {
-            "control-plane": f"role: ControlPlane, {machine_type}minSize: 1, maxSize: 1"
-        } | groups
-    else:
+    is_managed = has_feature(cloud, Feature.MANAGED)
+    if is_managed:
         setup += "\nThe workflow also needs the credentials of the state store."
     return {
         # A GKE cluster's name must start with a letter.
@@ -92,9 +87,12 @@ def _template_values(name: str, cloud: str) -> dict[str, str]:
         "cloud": cloud,
         "version": __version__,
         "cluster": f"  cloudProvider: {cloud}{starter.cluster_fields}",
-        "groups": "\n".join(_GROUP.format(*group) for group in groups.items()),
-        "local": "" if "control-plane" in groups else _OWN_CONTROL_PLANE,
-        "runner": "[self-hosted, linux]" if starter.self_hosted_runner else "ubuntu-latest",
+        "groups": "\n".join(_GROUP.format(group, spec) for group, spec, _ in starter.groups),
+        "staging": "\n".join(f"    {group}: {edit}" for group, _, edit in starter.groups if edit),
+        "local": _OWN_CONTROL_PLANE if is_managed else "",
+        "runner": "[self-hosted, linux]"
+        if starter.self_hosted_runner
+        else "${{ vars.RUNNER || 'ubuntu-latest' }}",
         "guard": _PRIVATE_ONLY if starter.self_hosted_runner else "",
         "install": _Template(_INSTALL).substitute(cloud=cloud),
         "preview_login": _Template(starter.login_steps).substitute(job="PREVIEW_"),

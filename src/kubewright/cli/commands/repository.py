@@ -75,7 +75,7 @@ def init(
         Path, typer.Argument(metavar="DIR", help="Its name becomes the clusters'.")
     ],
     cloud: Annotated[
-        str, typer.Option("--cloud", metavar="CLOUD", help="The cloud of apps and ops.")
+        str, typer.Option("--cloud", metavar="CLOUD", help="The cloud of production and staging.")
     ],
     terraform: Annotated[
         bool, typer.Option("--terraform", help="Add a Terraform root module.")
@@ -89,4 +89,4 @@ def init(
     written = write_repository(directory, cloud, terraform=terraform)
     say("\n".join([f"Wrote to {directory}:", *(f"  {name}" for name in written)]))
     manifest = shlex.quote(str(directory / "cluster.yaml"))
-    say(f"To try it on this machine:\n  kubewright apply -f {manifest} --env loc --yes")
+    say(f"To try it on this machine:\n  kubewright apply -f {manifest} --env local --yes")

@@ -1,10 +1,20 @@
 """What the aks cloud declares about itself."""
 
-from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter, identity_setup
+from kubewright.registry.descriptor import (
+    API_ACCESS,
+    ONE_NODE,
+    CloudDescriptor,
+    RepositoryStarter,
+    identity_setup,
+)
 from kubewright.registry.features import Feature
 
+_NODES = (
+    '{role: Node, machineType: Standard_D2s_v5, minSize: 3, maxSize: 3, zones: ["1", "2", "3"]}'
+)
 _CLUSTER_FIELDS = """
   region: westeurope
+  privateNodes: true
   aks:
     subscriptionID: 00000000-0000-0000-0000-000000000000
     resourceGroup: your-group"""
@@ -13,15 +23,28 @@ _SETUP = (
         "the variable `AZURE_CLIENT_ID`, of a managed identity", "`PREVIEW_AZURE_CLIENT_ID`"
     )
     + "\nAn identity must trust only its environment's OIDC subject, which ends in "
-    "`:environment:NAME`.\nSet `AZURE_TENANT_ID` and `AZURE_SUBSCRIPTION_ID` for the "
-    "repository."
+    "`:environment:NAME`.\nSet `AZURE_TENANT_ID` for the repository."
 )
 _LOGIN = """
-      - uses: azure/login@v2
-        with:
-          client-id: ${{ vars.%%{job}AZURE_CLIENT_ID }}
-          tenant-id: ${{ vars.AZURE_TENANT_ID }}
-          subscription-id: ${{ vars.AZURE_SUBSCRIPTION_ID }}"""
+      # azure/login's session cannot be renewed, so a long roll would outlive it.
+      - name: Keep a federated token for Azure
+        run: |
+          file="$RUNNER_TEMP/azure-token"
+          renew() {
+            curl -fsS -H "Authorization: Bearer $ACTIONS_ID_TOKEN_REQUEST_TOKEN" \\
+              "$ACTIONS_ID_TOKEN_REQUEST_URL&audience=api://AzureADTokenExchange" |
+              jq -ej .value > "$file.new" && mv "$file.new" "$file"
+          }
+          renew
+          while sleep 120; do renew || true; done > /dev/null 2>&1 &
+          {
+            echo "AZURE_FEDERATED_TOKEN_FILE=$file"
+            echo "AZURE_CLIENT_ID=$CLIENT"
+            echo "AZURE_TENANT_ID=$TENANT"
+          } >> "$GITHUB_ENV"
+        env:
+          CLIENT: ${{ vars.%%{job}AZURE_CLIENT_ID }}
+          TENANT: ${{ vars.AZURE_TENANT_ID }}"""
 DESCRIPTOR = CloudDescriptor(
     title="AKS",
     cloud_class="AksCloud",
@@ -55,6 +78,9 @@ DESCRIPTOR = CloudDescriptor(
     requires_machine_type=True,
     location_fields=("aks.subscriptionID", "aks.resourceGroup"),
     starter=RepositoryStarter(
-        _CLUSTER_FIELDS, machine_type="Standard_D2s_v5", setup=_SETUP, login_steps=_LOGIN
+        _CLUSTER_FIELDS + API_ACCESS,
+        (("nodes", _NODES, ONE_NODE),),
+        setup=_SETUP,
+        login_steps=_LOGIN,
     ),
 )

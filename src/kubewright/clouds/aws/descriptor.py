@@ -1,6 +1,12 @@
 """What the aws cloud declares about itself."""
 
-from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter, identity_setup
+from kubewright.registry.descriptor import (
+    API_ACCESS,
+    ONE_NODE,
+    CloudDescriptor,
+    RepositoryStarter,
+    identity_setup,
+)
 from kubewright.registry.features import Feature
 
 WORKFLOW_LOGIN = """
@@ -13,15 +19,25 @@ WORKFLOW_LOGIN = """
 
 WORKFLOW_SETUP = (
     identity_setup("the variable `AWS_ROLE`, an IAM role's ARN", "`PREVIEW_AWS_ROLE`")
-    + "\nA role must trust only its environment's OIDC subject, which ends in `:environment:NAME`,"
+    + "\nThe preview's role needs the read-only policy from Kubewright's docs/aws.md."
+    "\nA role must trust only its environment's OIDC subject, which ends in `:environment:NAME`,"
     "\nand have a maximum session duration of 6 hours or more. Set `AWS_REGION` for the repository."
 )
 
-_CLUSTER_FIELDS = """
-  # The workflow's runners must be among these.
-  kubernetesApiAccess: [0.0.0.0/0]
+THREE_ZONES = """
   subnets:
-    - {name: a, zone: us-east-1a}"""
+    - {name: a, zone: us-east-1a, type: Private}
+    - {name: b, zone: us-east-1b, type: Private}
+    - {name: c, zone: us-east-1c, type: Private}
+    - {name: utility-a, zone: us-east-1a, type: Utility}
+    - {name: utility-b, zone: us-east-1b, type: Utility}
+    - {name: utility-c, zone: us-east-1c, type: Utility}"""
+_GROUPS = (
+    ("control-plane-a", "{role: ControlPlane, subnets: [a]}", ""),
+    ("control-plane-b", "{role: ControlPlane, subnets: [b]}", "null"),
+    ("control-plane-c", "{role: ControlPlane, subnets: [c]}", "null"),
+    ("nodes", "{role: Node, minSize: 3, maxSize: 3}", ONE_NODE),
+)
 
 DESCRIPTOR = CloudDescriptor(
     title="AWS",
@@ -57,5 +73,7 @@ DESCRIPTOR = CloudDescriptor(
         }
     ),
     kubernetes_versions=("1.32.13", "1.33.13", "1.34.12", "1.35.9", "1.36.5"),
-    starter=RepositoryStarter(_CLUSTER_FIELDS, setup=WORKFLOW_SETUP, login_steps=WORKFLOW_LOGIN),
+    starter=RepositoryStarter(
+        API_ACCESS + THREE_ZONES, _GROUPS, setup=WORKFLOW_SETUP, login_steps=WORKFLOW_LOGIN
+    ),
 )

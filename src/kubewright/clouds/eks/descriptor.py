@@ -1,7 +1,7 @@
 """What the eks cloud declares about itself."""
 
-from kubewright.clouds.aws.descriptor import WORKFLOW_LOGIN, WORKFLOW_SETUP
-from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter
+from kubewright.clouds.aws.descriptor import THREE_ZONES, WORKFLOW_LOGIN, WORKFLOW_SETUP
+from kubewright.registry.descriptor import API_ACCESS, ONE_NODE, CloudDescriptor, RepositoryStarter
 from kubewright.registry.features import Feature
 
 DESCRIPTOR = CloudDescriptor(
@@ -39,8 +39,8 @@ DESCRIPTOR = CloudDescriptor(
     ),
     location_fields=("region",),
     starter=RepositoryStarter(
-        "\n  subnets:\n    - {name: a, zone: us-east-1a}\n    - {name: b, zone: us-east-1b}",
-        machine_type="t3.medium",
+        f"{API_ACCESS}\n  privateNodes: true{THREE_ZONES}",
+        (("nodes", "{role: Node, machineType: t3.medium, minSize: 3, maxSize: 3}", ONE_NODE),),
         setup=WORKFLOW_SETUP,
         login_steps=WORKFLOW_LOGIN,
     ),

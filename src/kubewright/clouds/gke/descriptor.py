@@ -1,6 +1,11 @@
 """What the gke cloud declares about itself."""
 
-from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter, identity_setup
+from kubewright.registry.descriptor import (
+    API_ACCESS,
+    CloudDescriptor,
+    RepositoryStarter,
+    identity_setup,
+)
 from kubewright.registry.features import Feature
 
 _SETUP = (
@@ -9,6 +14,9 @@ _SETUP = (
     )
     + "\nGrant roles to one environment's OIDC subject, which ends in `:environment:NAME`."
 )
+_ZONES = "zones: [europe-west1-b, europe-west1-c, europe-west1-d]"
+_NODES = f"{{role: Node, machineType: e2-standard-2, minSize: 3, maxSize: 3, {_ZONES}}}"
+_STAGING = "{minSize: 1, maxSize: 1, zones: [europe-west1-b]}"
 _LOGIN = """
       - uses: google-github-actions/auth@v3
         with:
@@ -50,8 +58,8 @@ DESCRIPTOR = CloudDescriptor(
     required_fields=("project", "region"),
     location_fields=("project", "region"),
     starter=RepositoryStarter(
-        "\n  project: your-project\n  region: europe-west1-b",
-        machine_type="e2-standard-2",
+        f"\n  project: your-project\n  region: europe-west1{API_ACCESS}\n  privateNodes: true",
+        (("nodes", _NODES, _STAGING),),
         setup=_SETUP,
         login_steps=_LOGIN,
     ),

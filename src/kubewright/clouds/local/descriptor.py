@@ -1,8 +1,12 @@
 """What the local cloud declares about itself."""
 
-from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter
+from kubewright.registry.descriptor import ONE_NODE, CloudDescriptor, RepositoryStarter
 from kubewright.registry.features import Feature
 
+_GROUPS = (
+    ("control-plane", "{role: ControlPlane, minSize: 1, maxSize: 1}", ""),
+    ("nodes", "{role: Node, minSize: 2, maxSize: 2}", ONE_NODE),
+)
 _SETUP = (
     "Local clusters live on the machine that applies them, so the workflow needs a self-hosted\n"
     "runner. Any job on it can read the clusters' keys, whatever its environment. Keep the\n"
@@ -26,5 +30,5 @@ DESCRIPTOR = CloudDescriptor(
         }
     ),
     kubernetes_versions=("1.32.3", "1.33.4", "1.34.3"),
-    starter=RepositoryStarter(setup=_SETUP, self_hosted_runner=True),
+    starter=RepositoryStarter(groups=_GROUPS, setup=_SETUP, self_hosted_runner=True),
 )

@@ -1,11 +1,32 @@
 """What the ovh cloud declares about itself."""
 
-from kubewright.registry.descriptor import CloudDescriptor, RepositoryStarter, identity_setup
+from kubewright.registry.descriptor import (
+    API_ACCESS,
+    CloudDescriptor,
+    RepositoryStarter,
+    identity_setup,
+)
 from kubewright.registry.features import Feature
 
 _SETUP = identity_setup(
     "a service account, in the secrets `OVH_CLIENT_ID` and `OVH_CLIENT_SECRET`",
     "`PREVIEW_OVH_CLIENT_ID` and `PREVIEW_OVH_CLIENT_SECRET`",
+)
+_CLUSTER_FIELDS = """
+  project: your-project
+  region: EU-WEST-PAR
+  ovh:
+    plan: standard
+    # A private network of yours, and its subnet, which needs a gateway.
+    privateNetworkID: 00000000-0000-0000-0000-000000000000
+    nodesSubnetID: 00000000-0000-0000-0000-000000000000"""
+_GROUPS = tuple(
+    (
+        f"nodes-{zone}",
+        f"{{role: Node, machineType: b3-8, minSize: 1, maxSize: 1, zones: [eu-west-par-{zone}]}}",
+        "" if zone == "a" else "null",
+    )
+    for zone in "abc"
 )
 _LOGIN = """
       - run: printf '%s\\n' "$SETTINGS" > ~/.ovh.conf
@@ -35,8 +56,8 @@ DESCRIPTOR = CloudDescriptor(
     location_fields=("project", "region"),
     requires_machine_type=True,
     starter=RepositoryStarter(
-        "\n  project: your-project\n  region: GRA11",
-        machine_type="b3-8",
+        _CLUSTER_FIELDS + API_ACCESS,
+        _GROUPS,
         setup=_SETUP,
         login_steps=_LOGIN,
     ),

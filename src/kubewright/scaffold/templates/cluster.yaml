@@ -1,4 +1,4 @@
-# What all environments share. `kubewright render -f cluster.yaml --env ops` shows the result.
+# What all environments share. `kubewright render -f cluster.yaml --env staging` shows the result.
 apiVersion: kubewright/v1
 kind: Cluster
 metadata:
@@ -10,34 +10,33 @@ spec:
       kustomize: services/hello
 %%groups
 ---
-# Production.
 apiVersion: kubewright/v1
 kind: Environment
 metadata:
-  name: apps
+  name: production
 spec:
   cluster:
     deletionProtection: true
 ---
-# Where a change is proved before it reaches apps.
+# Where a change is proved before it reaches production.
 apiVersion: kubewright/v1
 kind: Environment
 metadata:
-  name: ops
+  name: staging
 spec:
-  inherits: apps
+  inherits: production
   cluster:
     deletionProtection: null
   instanceGroups:
-    nodes: {minSize: 1, maxSize: 1}
+%%staging
 ---
 # The same services on your own machine.
 apiVersion: kubewright/v1
 kind: Environment
 metadata:
-  name: loc
+  name: local
 spec:
-  inherits: ops
+  inherits: staging
 %%{local}  cluster:
     cloudProvider: local
     services:

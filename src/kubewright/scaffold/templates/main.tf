@@ -1,7 +1,7 @@
 # One workspace for each environment:
 #   kubewright provider install
 #   terraform init
-#   terraform workspace new loc
+#   terraform workspace new local
 #   terraform apply
 terraform {
   required_providers {
