@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from kubewright.applier.secrets import LONG, Redactor, names_of, private_values
 from kubewright.errors import KubewrightError
-from kubewright.kube.client import Object
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.stored import renderings
 from kubewright.redaction import HIDDEN, without_logins
+from kubewright.services.masking import Masking
 from kubewright.services.rendering import RenderedService
 
 _LOOKS_SECRET = re.compile(
@@ -31,13 +31,14 @@ def scrubbed(text: str) -> str:
 
 
 def scrubber(cluster: SelfManagedCluster) -> Callable[[str], str]:
-    """Return a function that also hides the services' Secrets, and inline and patched values."""
-    objects: list[Object] = []
+    """Return a function that also hides the services' secrets, and inline and patched values."""
+    services: list[RenderedService] = []
     for name, service in cluster.manifest.cluster.services.items():
         # A damaged store must not stand in the way of finding a fault.
         with suppress(KubewrightError):
             rendering = renderings.stored(cluster.store, cluster.record, name)
-            objects += RenderedService(name, service, rendering).objects
+            services.append(RenderedService(name, service, rendering))
+    objects, masking = [body for each in services for body in each.objects], Masking(services)
     # Shorter values, such as "name" and "http", are words that every log is made of.
     redactor = Redactor(private_values(objects), names_of(objects), shortest=LONG)
-    return lambda text: redactor.hide(scrubbed(text))
+    return lambda text: redactor.hide(scrubbed(masking.text(text)))
