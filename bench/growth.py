@@ -55,11 +55,23 @@ def kustomized(user: User, count: int) -> list[str]:
     return ["apply", "-f", "c.yaml"]
 
 
+def overlaid(user: User, count: int) -> list[str]:
+    """The same, in one service with a namespace, an image and a patch."""
+    objects(user, count)
+    label = [{"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}]
+    service = {"manifests": ["many.yml"], "namespace": "n"}
+    service["images"] = [{"name": "app", "newTag": "v2"}]
+    service["patches"] = [{"patch": label, "target": {"kind": "ConfigMap"}}]
+    (user.home / "c.yaml").write_text(manifest("a", cluster={"services": {"many": service}}))
+    return ["apply", "-f", "c.yaml"]
+
+
 def measure() -> Iterator[str]:
-    for case, usual in ((groups, 10), (clusters, 10), (objects, 1000), (kustomized, 1000)):
+    cases = (groups, 10), (clusters, 10), (objects, 1000), (kustomized, 1000), (overlaid, 1000)
+    for case, usual in cases:
         small, large = (_samples(case, count) for count in (usual, usual * 10))
         title, versus = f"{usual * 10} {case.__name__}", f"{usual} of them"
-        yield ratio(title, large[0], versus, small[0], 10)
+        yield ratio(title, large[0], versus, small[0], 12 if case is overlaid else 10)
         yield f"  memory: {large[1]:.0f} MB against {small[1]:.0f} MB"
 
 

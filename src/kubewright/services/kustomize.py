@@ -7,12 +7,15 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from kubewright.applier.documents import read_file
 from kubewright.applier.secrets import hide_matches
 from kubewright.errors import Invalid
 from kubewright.events import Listener
 from kubewright.kube.client import Object
+from kubewright.services.kustomize_batches import batches
 from kubewright.services.scratch import scratch
 from kubewright.services.tools import binary, complaint
 from kubewright.spec.model.services import Service
@@ -46,6 +49,26 @@ def build(
     """
     if isinstance(base, Path) and not has_overlay(service):
         return _run(base, listener)
+    if isinstance(base, Path | str):
+        return _overlaid(base, service, patches, listener)
+    first, *others = batches(base, [each for text in patches for each in read_file(text)])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        built = [pool.submit(_overlaid, first, service, patches, listener)]
+        built += [
+            pool.submit(_overlaid, each, service, patches, listener, only_targeted=True)
+            for each in others
+        ]
+        return b"---\n".join(each.result() for each in built)
+
+
+def _overlaid(
+    base: Path | str | Sequence[Object],
+    service: Service,
+    patches: Sequence[bytes],
+    listener: Listener,
+    *,
+    only_targeted: bool = False,
+) -> bytes:
     with scratch() as work:
         directory = work.directory
         if isinstance(base, Path):
@@ -59,6 +82,8 @@ def build(
         overlay["images"] = [image.dump() for image in service.images]
         # In files, because kustomize quotes an inline patch in its errors, secrets and all.
         for index, (patch, text) in enumerate(zip(service.patches, patches, strict=True)):
+            if only_targeted and not patch.target:
+                continue
             (directory / f"patch-{index}").write_bytes(text)
             target = {"target": patch.target.dump()} if patch.target else {}
             overlay["patches"].append({"path": f"patch-{index}", **target})
