@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.figures import ratio, seconds
-from tests.clouds.aws.account import HANDLER_CALLS, NAME, ZONES
+from tests.clouds.aws.account import NAME, ZONES
 from tests.clouds.aws.terraform import against, terraform
 from tests.e2e.users import User
 from tests.fakes.aws import Moto
@@ -42,10 +42,10 @@ def measure() -> Iterator[str]:
                 user.kubewright("update", "cluster", NAME, "--yes", "--target=direct")
             aws.calls.clear()
             plan()
-            most = 60 + 2 * len(more)
-            for_handler = sum(call.startswith(HANDLER_CALLS) for call in aws.calls)
-            calls = len(aws.calls) - for_handler
+            most = 70 if groups == 100 else 72 + 2 * len(more)
+            hooks = aws.calls.count("autoscaling:DescribeLifecycleHooks")
+            calls = len(aws.calls) - hooks
             verdict = "met" if calls <= most else "MISSED"
             yield f"Its calls with {groups} groups: {calls}; target {most}: {verdict}"
-            yield f"  and for the termination handler: {for_handler}"
+            yield f"  and for lifecycle hooks: {hooks}"
     aws.close()

@@ -363,7 +363,7 @@ def test_a_plan_makes_few_calls(aws, kw, further):
     aws.calls.clear()
     assert_settled(kw, f"update cluster {NAME}")
     for_handler = sum(call.startswith(HANDLER_CALLS) for call in aws.calls)
-    assert len(aws.calls) - for_handler <= 60 + 2 * further, "\n".join(sorted(aws.calls))
+    assert len(aws.calls) - for_handler <= 58, "\n".join(sorted(aws.calls))
     # Its queue and its four rules, and the lifecycle hook of each group.
     assert for_handler == 12 + 6 + further
     assert not any(map(is_write, aws.calls))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 from collections.abc import Collection
+from copy import deepcopy
 
 from kubewright.clouds.aws import inventory, tag_names
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of, where
@@ -16,6 +17,8 @@ from kubewright.graph.values import Content, Map
 _LIMITS = "MinSize MaxSize CapacityRebalance MaxInstanceLifetime NewInstancesProtectedFromScaleIn"
 # Autoscaling tries the template out, and may not know its new profile or security group yet.
 _TOO_SOON = ("Invalid IAM Instance Profile", "parameter iamInstanceProfile", "does not exist")
+# The listing of all versions cannot be narrowed to a cluster, and a region may have 25 pages.
+_TEMPLATES_READ_SINGLY = 10
 _ATTACHED = {
     "TargetGroupARNs": "load_balancer_target_groups",
     "LoadBalancerNames": "load_balancers",
@@ -73,9 +76,16 @@ class LaunchTemplate(AwsDriver):
     needs = ("InstanceProfile", "KeyPair", "SecurityGroup")
 
     def find(self) -> dict[str, Raw]:
-        return self.by_name(
-            self.tagged("describe_launch_templates", "LaunchTemplates", MaxResults=200)
-        )
+        found = self.tagged("describe_launch_templates", "LaunchTemplates", MaxResults=200)
+        if len(found) > _TEMPLATES_READ_SINGLY:
+            latest = {each[self.key]: each for each in self._latest_versions()}
+            found = [each | {"Latest": latest.get(each[self.key])} for each in found]
+        return self.by_name(found)
+
+    def _latest_versions(self, **template: str) -> list[Raw]:
+        """Return the latest version of this template or, with none, of all in the region."""
+        asked = {"Versions": ["$Latest"], "MaxResults": 200, **template}
+        return self.pages("describe_launch_template_versions", "LaunchTemplateVersions", **asked)
 
     def taken(self, names: Collection[str]) -> set[str]:
         filters = where(launch_template_name=names)
@@ -83,9 +93,8 @@ class LaunchTemplate(AwsDriver):
         return {each["LaunchTemplateName"] for each in found}
 
     def read(self, name: str, raw: Raw) -> Raw:
-        data: Raw = self.call(
-            "describe_launch_template_versions", Versions=["$Latest"], **pick(raw, self.key)
-        )["LaunchTemplateVersions"][0]["LaunchTemplateData"]
+        latest = raw.get("Latest") or self._latest_versions(**pick(raw, self.key))[0]
+        data: Raw = deepcopy(latest["LaunchTemplateData"])
         data.get("MetadataOptions", {}).pop("State", None)
         for interface in data.get("NetworkInterfaces", ()):
             interface["Groups"] = self.refs("SecurityGroup", interface.get("Groups", ()))
