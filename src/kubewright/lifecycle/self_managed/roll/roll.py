@@ -77,7 +77,11 @@ class Roll:
         if surplus or shrinks:
             yield from roll.shrink(surplus)
         outdated = [machine for work in groups for machine in work.outdated]
-        yield from roll.replace(list(filter(self._options.selects, outdated)))
+        if chosen := list(filter(self._options.selects, outdated)):
+            # Otherwise a pod that tolerates the control plane would be moved by every drain.
+            workers = (each for work in self._work(control_plane=False) for each in work.outdated)
+            yield from self._steps.taint([*chosen, *filter(self._options.selects, workers)])
+        yield from roll.replace(chosen)
 
     def workers(self) -> Task:
         cluster = self._cluster

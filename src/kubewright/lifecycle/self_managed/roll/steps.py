@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from kubewright.clock import Task
 from kubewright.clouds.fleet import AutoscalingGroups, Launch, Machine
 from kubewright.errors import DeadlineExceeded, KubewrightError
 from kubewright.events import Notice, step
-from kubewright.kube.drain import cordon, drain, forget_node
+from kubewright.kube.drain import cordon, drain, forget_node, set_tainted
 from kubewright.lifecycle.options import RollOptions
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.machines.waits import MachineFails, Waits
@@ -58,6 +58,12 @@ class MachineSteps:
     def confirm(self, machine: Machine) -> None:
         if self.options.confirm and not self.options.confirm(machine):
             raise KubewrightError(f"Stopped before {machine.name}.", fix="Run it again to go on.")
+
+    def taint(self, machines: Iterable[Machine]) -> Task:
+        """Have pods prefer other nodes than these, which are to be replaced."""
+        for name in () if self.options.cloud_only else [machine.name for machine in machines]:
+            taint = partial(set_tainted, self.cluster.client, name, True)
+            yield from self.waits.for_call(f"{name}'s taint", taint)
 
     def cordon_and_drain(self, machine: Machine) -> Task:
         """Cordon the node, take it out of the load balancers, and evict its pods."""

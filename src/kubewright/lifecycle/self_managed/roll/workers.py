@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 from contextlib import closing
-from functools import partial
 
 from kubewright.clock import Task
 from kubewright.clouds.fleet import Launch, Machine
 from kubewright.errors import TemporaryError
-from kubewright.kube.drain import cordon, set_tainted
+from kubewright.kube.drain import cordon
 from kubewright.kube.health import node_problem
 from kubewright.lifecycle.self_managed.machines.groups import GroupWork
 from kubewright.lifecycle.self_managed.machines.nodes import our_nodes
@@ -45,10 +44,8 @@ class GroupRoll:
     def run(self) -> Task:
         if not self._old:
             return
-        steps, options = self._steps, self._steps.options
-        for name in () if options.cloud_only else [machine.name for machine in self._chosen]:
-            taint = partial(set_tainted, self._cluster.client, name, True)
-            yield from steps.waits.for_call(f"{name}'s taint", taint)
+        steps = self._steps
+        yield from steps.taint(self._chosen)
         yield from self._refresh_nodes()
         self._proven = self._proven or bool(self._new & self._available)
         with closing(self._pool):
