@@ -33,7 +33,7 @@ def measure() -> Iterator[str]:
             plans.append(seconds(ours.assert_plan_is_empty))
             baseline.append(seconds(theirs.assert_plan_is_empty))
     yield ratio("Provider's handshake", handshakes, "a process that imports grpc", imports, 1.5)
-    yield ratio("terraform plan with no change", plans, "that of one local_file", baseline, 4)
+    yield ratio("terraform plan with no change", plans, "that of one local_file", baseline, 2.5)
 
 
 def _handshake(user: User) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from kubewright.binaries.cache import cached
 from kubewright.binaries.conda import conda_prefix
 from kubewright.binaries.distribution import Package, distribution_binaries, unpacked
-from kubewright.clouds.local.node_binaries import kubernetes_prefix
+from kubewright.binaries.kubernetes import kubernetes_prefix
 from kubewright.clouds.local.setup import fetch
 from kubewright.events import Started, ignore
 from kubewright.registry import descriptor_of
@@ -66,6 +66,10 @@ def conftest(listener=ignore):
     return conda_prefix("conftest", "0.68.0", listener) / "bin/conftest"
 
 
+def traefik(listener=ignore):
+    return conda_prefix("traefik", "3.7.1", listener) / "bin/traefik"
+
+
 def age_keygen(listener=ignore):
     return conda_prefix("age", "1.3.1", listener) / "bin/age-keygen"
 
@@ -102,6 +106,7 @@ def main():
     actionlint(show)
     conftest(show)
     age_keygen(show)
+    traefik(show)
     wheelhouse()
 
 

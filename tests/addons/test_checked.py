@@ -5,7 +5,11 @@ import pytest
 from kubewright.addons.sources import SOURCES
 from kubewright.clouds.aws.add_ons import catalog, nodes
 from kubewright.clouds.aws.add_ons.sources import AWS_SOURCES
+from kubewright.clouds.local.charts import newest_chart_versions, releases
+from kubewright.registry import descriptor_of
+from kubewright.spec.versions import minor
 from tests.addons import cases
+from tests.spec.samples import built, manifest
 
 
 def test_every_pin_and_value_has_passed_the_check_on_the_real_charts():
@@ -28,3 +32,15 @@ def test_a_new_pin_or_value_needs_a_new_check(uncached, monkeypatch):
     monkeypatch.setattr(catalog, "AWS_SOURCES", moved)
     monkeypatch.setattr(nodes, "API_PORT", "443")
     assert cases.unchecked() == ["aws-cloud-controller-manager", "external-dns"]
+
+
+@pytest.mark.parametrize("kubernetes", descriptor_of("local").kubernetes_versions)
+def test_the_local_cloud_installs_releases_that_the_check_has(kubernetes):
+    names = ("certManager", "metricsServer", "snapshotController")
+    desired = built(manifest("\n".join(f"{name}: {{enabled: true}}" for name in names)))
+    versions = newest_chart_versions(desired, kubernetes) | {"kubernetes": kubernetes}
+    (checked,) = (each for each in cases.VERSIONS if minor(each) == minor(kubernetes))
+    found = releases(desired, versions)
+    assert len(found) == len(names)
+    for name, release in found.items():
+        assert release in [case.release for case in cases.distinct(checked)[name]]

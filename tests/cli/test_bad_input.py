@@ -149,19 +149,10 @@ def test_a_character_that_does_not_show_is_spelled_out(kw):
     assert r"max\u200bPods" in kw.refuses("apply -f -", manifest("kubelet: {max\u200bPods: 1}"))
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "apply -f -",
-        "create -f -",
-        "create cluster demo --cloud local --node-count 0",
-        "create cluster demo --cloud local --node-count 0 --dry-run",
-    ],
-)
-def test_no_workers_is_one_warning(kw, line):
+@pytest.mark.parametrize("line", ["apply -f -", "create -f -"])
+def test_no_workers_is_no_warning_where_the_control_plane_will_run_pods(kw, line):
     result = kw.run(line, manifest(nodes="minSize: 0"))
-    assert result.code == 0
-    assert len(re.findall("^Warning: .*no workers", result.err, re.M)) == 1
+    assert (result.code, "no workers" in result.err) == (0, False)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ def test_a_preview_shows_old_and_new_against_the_store(kw, demo):
 
 
 def test_json_has_the_documented_keys(kw):
-    plan = json.loads(kw.reads("apply -f - -o json", manifest(nodes="minSize: 0")))
+    text = manifest("kubeAPIServer: {auditPolicyFile: /absent.yaml}", nodes="minSize: 0")
+    plan = json.loads(kw.reads("apply -f - -o json", text))
     assert (plan["cluster"], len(plan["warnings"])) == ("demo", 1)
     [machines] = [change for change in plan["changes"] if change["kind"] == "Machines"]
     assert machines == {

@@ -20,7 +20,9 @@ def test_every_flag_of_every_command(kw, monkeypatch):
     found = list(single_valued(tree))
     assert ("apply", ["--env"]) in found
     for command, flags in found:
-        said = kw.refuses(f"{command} {flags[0]}=a {flags[-1]}=b")
+        twice = f"{flags[0]}=a {flags[-1]}=b"
+        # What follows `kubectl` is kubectl's own.
+        said = kw.refuses(f"{twice} {command}" if command == "kubectl" else f"{command} {twice}")
         assert "takes one value, and is given 'a' and 'b'" in said, command
 
 

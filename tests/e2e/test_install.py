@@ -34,7 +34,7 @@ def test_the_readmes_commands_work_as_written(user):
             assert_all_is_installed(user)
             user.assert_plan_is_empty("demo")
         said[line] = user.run("sh", "-c", f"cd kubewright && {line}").stdout
-    assert said["kubectl get nodes"].count(" Ready ") == 2
+    assert said["kubewright kubectl get nodes"].count(" Ready ") == 2
     assert_nothing_is_left(user)
 
 

@@ -75,7 +75,8 @@ def test_a_blocked_drain_names_the_pod_and_the_budget_and_keeps_the_machine(user
     (web,) = user.get("pods", "-l", "pod=web")
     node, name = web["spec"]["nodeName"], web["metadata"]["name"]
 
-    done = user.kubewright("delete", "instance", node, "--yes", "--drain-timeout=3s", code=1)
+    flags = ("--yes", "--drain-timeout=3s", "-v=1")
+    done = user.kubewright("delete", "instance", node, *flags, code=1)
 
     blocked = f"pod default/{name} cannot be evicted: The disruption budget web needs 1"
     assert f"Draining {node}: {blocked}" in done.stderr

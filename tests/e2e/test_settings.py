@@ -5,12 +5,14 @@ import io
 import json
 import subprocess
 import tarfile
+from contextlib import contextmanager
 
 import pytest
 import urllib3
 
 from kubewright.clouds.local.images import add_file, busybox_archive, write_image
 from kubewright.events import ignore
+from kubewright.services.tools import binary
 from tests.downloads import registry
 from tests.e2e.users import REALLY_ROOT, eventually, pod, user_at
 
@@ -25,7 +27,18 @@ REGISTRY = f"{OUTSIDE}:5000"
 def user(tmp_path_factory):
     with user_at(tmp_path_factory.mktemp("settings")) as user:
         mirror = f"spec.containerd.registryMirrors.images.test=http://{REGISTRY}"
-        user.kubewright("create", "cluster", "demo", "--cloud", "local", "--set", mirror, "--yes")
+        user.kubewright(
+            "create",
+            "cluster",
+            "demo",
+            "--cloud",
+            "local",
+            "--set",
+            mirror,
+            "--set",
+            "spec.local.registryPort=5001",
+            "--yes",
+        )
         yield user
 
 
@@ -60,24 +73,29 @@ def words_in(user, name, image, node=None):
 def outside_registry(tmp_path):
     interfaces = subprocess.check_output(["ip", "-brief", "link"], text=True).splitlines()
     assert len(interfaces) == 1, "this test changes the network, so run it with scripts/offline"
-    settings = {
-        "version": "0.1",
-        "storage": {"filesystem": {"rootdirectory": str(tmp_path)}},
-        "http": {"addr": REGISTRY},
-    }
-    (tmp_path / "registry.yml").write_text(json.dumps(settings))
     subprocess.run(["ip", "address", "add", OUTSIDE, "dev", "lo"], check=True)
-    with subprocess.Popen([registry(), "serve", tmp_path / "registry.yml"]) as server:
+    try:
+        with registry_at(REGISTRY, tmp_path):
+            yield
+    finally:
+        subprocess.run(["ip", "address", "del", f"{OUTSIDE}/32", "dev", "lo"], check=True)
+
+
+@contextmanager
+def registry_at(address, directory):
+    storage = {"filesystem": {"rootdirectory": str(directory)}}
+    settings = {"version": "0.1", "storage": storage, "http": {"addr": address}}
+    (directory / "registry.yml").write_text(json.dumps(settings))
+    with subprocess.Popen([registry(), "serve", directory / "registry.yml"]) as server:
         try:
-            eventually(lambda: urllib3.request("GET", f"http://{REGISTRY}/v2/").status == 200)
+            eventually(lambda: urllib3.request("GET", f"http://{address}/v2/").status == 200)
             yield
         finally:
             server.kill()
-            subprocess.run(["ip", "address", "del", f"{OUTSIDE}/32", "dev", "lo"], check=True)
 
 
-def push(archive, repository):
-    base = f"http://{REGISTRY}/v2/{repository}"
+def push(archive, repository, address=REGISTRY):
+    base = f"http://{address}/v2/{repository}"
     with tarfile.open(archive) as image:
         files = {file.name: image.extractfile(file).read() for file in image}
     for name in (name for name in files if name.startswith("blobs/")):
@@ -106,6 +124,29 @@ def test_pods_and_image_pulls_get_out(user, tmp_path):
     user.await_ready("caller")
     assert "team/app" in user.shell("caller", f"wget -qO- http://{REGISTRY}/v2/_catalog")
     user.kubectl("delete", "pod", "caller")
+
+
+def test_images_and_charts_come_from_a_registry_on_the_host(user, tmp_path):
+    write_image(tmp_path / "image.tar", "unused", layer_saying("near"), {"Env": ["PATH=/bin"]})
+    (tmp_path / "note/templates").mkdir(parents=True)
+    (tmp_path / "note/Chart.yaml").write_text("{apiVersion: v2, name: note, version: 1.0.0}")
+    (tmp_path / "note/templates/a.yaml").write_text(
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}"
+    )
+    helm, chart = binary("helm", ignore), "spec.services.note.helm"
+    with registry_at("127.0.0.1:5001", tmp_path):
+        push(tmp_path / "image.tar", "app", "127.0.0.1:5001")
+        assert words_in(user, "near", "localhost:5001/app:1") == "near"
+        user.run(helm, "package", tmp_path / "note")
+        user.run(helm, "push", "--plain-http", "note-1.0.0.tgz", "oci://localhost:5001/charts")
+        source = (
+            f"--set={chart}.chart=oci://localhost:5001/charts/note",
+            f"--set={chart}.version=1.0.0",
+        )
+        user.kubewright("edit", "cluster", "demo", *source)
+    user.kubewright("update", "cluster", "demo", "--yes")
+    assert user.get("configmap", "note")
+    user.assert_plan_is_empty("demo")
 
 
 def docker_save(archive, name, layer):

@@ -90,7 +90,8 @@ def pins(file):
 
 def test_the_dependencies_are_what_is_imported_outside_the_clouds_with_an_sdk():
     common = [module for module in SOURCES if not module.startswith(WITH_SDK)]
-    assert needed_by(common) == names(DEPENDENCIES)
+    # Only pytest itself imports the plugin.
+    assert needed_by(common) - {"pytest"} == names(DEPENDENCIES)
 
 
 @pytest.mark.parametrize("cloud", CLOUDS)

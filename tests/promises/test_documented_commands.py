@@ -21,6 +21,7 @@ FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 OTHERS = ("helm", "kubectl", "terraform", "tofu")
 # The shell's own commands, and programs that the tests do not have.
 NOT_PARSED = ("aws", "cd", "conftest", "docker", "export", "gh", "kops", "sops")
+NOT_PARSED += ("curl", "echo", "mkdir", "sleep")
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,6 @@ Where that is meant, raise AGENT_REVISION, give the step in CHANGELOG.md, and up
 """
 
 import json
-from collections import defaultdict
 
 import pytest
 
@@ -24,12 +23,17 @@ DIGESTS = {
     ("aws", "nodes"): "353ddfe7a7476549",
     ("local", "control"): "2018c66d06d46ae0",
     ("local", "nodes"): "72a5f2609709bb3f",
+    ("local with controllers", "control"): "de09a41bd0c614f6",
+    ("local with controllers", "nodes"): "52ccbc3f4426c83c",
 }
 
 
 def config(cloud, group):
-    if cloud == "local":
-        return local.machine_config(built(manifest("")), group, defaultdict(lambda: "50", VERSIONS))
+    if cloud.startswith("local"):
+        # Only a cluster that was given a newer containerd pins it.
+        versions = {name: each for name, each in VERSIONS.items() if name != "containerd"}
+        versions |= {local.CONTROLLERS: "1"} if cloud != "local" else {}
+        return local.machine_config(built(manifest("")), group, versions)
     return aws.machine_config(model_context(aws_manifest({}, {}), VERSIONS), group)
 
 

@@ -71,11 +71,9 @@ def test_a_store_without_a_scheme_gets_the_command_lines_hint(module):
 
 
 def test_a_warning_of_the_spec_is_one_of_the_plan(module):
-    module.write({"demo": cluster(instance_groups={"main": GROUPS["main"]})})
-    assert details(module, severity="warning") == [
-        "The cluster has no workers. Workloads need one: add an instance group with "
-        'role = "Node" and min_size = 1.'
-    ]
+    module.write({"demo": cluster(kube_api_server={"audit_policy_file": "/audit.yaml"})})
+    (warning,) = details(module, severity="warning")
+    assert warning.startswith("kube_api_server.audit_policy_file: no file asset puts /audit.yaml")
 
 
 @pytest.mark.parametrize(

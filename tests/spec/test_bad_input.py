@@ -212,8 +212,14 @@ def test_contents_and_keys_are_never_echoed(text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (manifest(nodes="maxSize: 0"), "no workers"),
-        (f"{CLUSTER}---\n{group('c', 'role: Master')}", "no workers"),
+        (
+            manifest(
+                "subnets: [{name: a, zone: us-east-1a}]\nkubernetesApiAccess: [192.0.2.0/24]",
+                nodes="maxSize: 0",
+                cloud="aws",
+            ),
+            "no workers",
+        ),
         (manifest(nodes=assets("path: /a, roles: [Master]")), "no node gets the file"),
         (api("auditPolicyFile: /audit.yaml"), "no file asset puts /audit.yaml"),
     ],

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from kubewright.kube.client import Object
 from kubewright.node.config.api_server import KUBELET_CLIENT
+from kubewright.node.config.network_policy import API_USER
 from kubewright.pki.certificates import ADMIN_GROUP
 
 _GROUP = "rbac.authorization.k8s.io"
@@ -47,3 +48,12 @@ def access() -> list[Object]:
             name=KUBELET_CLIENT,
         ),
     ]
+
+
+def network_policy_access() -> list[Object]:
+    role = cluster_role(
+        API_USER,
+        ("", ["namespaces", "pods"], ["list", "watch"]),
+        ("networking.k8s.io", ["networkpolicies"], ["list", "watch"]),
+    )
+    return [role, binding(API_USER, API_USER, kind="User", name=API_USER)]

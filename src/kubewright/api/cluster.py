@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from kubewright.graph.plan import Plan
 from kubewright.lifecycle.context import Context
@@ -15,6 +15,7 @@ from kubewright.lifecycle.options import ApplyOptions, ApplyResult, RollOptions,
 from kubewright.lifecycle.self_managed import (
     backups,
     certificates,
+    power,
     restore,
     rotation,
 )
@@ -228,6 +229,28 @@ class StoredCluster:
         """Gather logs and status, without secrets, in an empty directory. Return the file count."""
         return dump(self._context, self.name, Path(directory), self.validate)
 
-    def load_image(self, archive: str | os.PathLike[str]) -> list[str]:
-        """Import an image archive on every node of a local cluster, and return the image names."""
-        return machines.load_image(self._context, self.name, Path(archive))
+    def follow_logs(self, node: str, daemon: str, *, tail: int | None = None) -> Iterator[str]:
+        """Yield that log, and then whatever is added to it."""
+        return machines.follow_logs(self._context, self.name, node, daemon, tail)
+
+    # On the local cloud
+
+    def load_image(self, archive: str | os.PathLike[str] | BinaryIO) -> list[str]:
+        """Import an archive, or an image of Docker or Podman, on every node. Return the names."""
+        source = os.fspath(archive) if isinstance(archive, os.PathLike) else archive
+        return machines.load_image(self._context, self.name, source)
+
+    def images(self) -> dict[str, list[str]]:
+        """Return, for each image, the nodes that have it."""
+        return machines.images(self._context, self.name)
+
+    def stop(self) -> None:
+        """Stop every machine, and keep all data."""
+        power.stop(self._context, self.name)
+
+    def start(self) -> None:
+        """Start a stopped cluster, and return once it is usable."""
+        power.start(self._context, self.name)
+
+    def is_running(self) -> bool:
+        return power.is_running(self._context, self.name)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kubewright.directories import cache_directory
 
+COMPLETE = ".complete"
 OFFLINE_ADVICE = "To work offline, run `kubewright fetch` first, while connected."
 
 
@@ -16,7 +17,7 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """Return the cache's directory `name`, after having `fill` populate it if it is new."""
     directory = cache_directory() / name
     # Filled in place, not renamed into place: conda writes the final path into its binaries.
-    marker = directory / ".complete"
+    marker = directory / COMPLETE
     if not marker.exists():
         from filelock import FileLock
 

@@ -20,12 +20,19 @@ def channel_url() -> str:
     return str(rattler.Channel(CHANNEL).base_url)
 
 
-def conda_prefix(name: str, version: str, listener: Listener, packages: Sequence[str] = ()) -> Path:
-    """Return the directory that holds `packages` (by default just `name`) at `version`."""
+def conda_prefix(
+    name: str, version: str, listener: Listener, packages: Sequence[str] = (), constraint: str = ""
+) -> Path:
+    """Return the directory that holds `packages` (by default just `name`) at `version`.
+
+    With a `constraint`, they are the newest that meet it, and `version` only names the directory.
+    """
 
     def fill(prefix: Path) -> None:
         with step(listener, f"Fetching {name} {version}"):
-            _install([f"{package}=={version}" for package in packages or [name]], prefix)
+            _install(
+                [package + (constraint or f"=={version}") for package in packages or [name]], prefix
+            )
 
     return cached(f"conda/{name}-{version}", fill)
 

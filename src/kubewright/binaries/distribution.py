@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -50,14 +50,21 @@ def unpacked(package: Package, listener: Listener) -> Path:
 
     def fill(directory: Path) -> None:
         with step(listener, f"Fetching {package.name}"):
-            _unpack(package.name, directory)
+            _unpack([package.name], directory)
             for binary in package.binaries:
                 _write_launcher(directory, binary, package.aliases.get(binary, binary))
 
     return cached(f"distribution/{package.name}", fill)
 
 
-def _unpack(name: str, directory: Path) -> None:
+def downloaded(packages: Sequence[str], version: str) -> Path:
+    """Return the files of apt's newest release of these packages. `version` names the directory."""
+    name = f"distribution/{packages[0]}-{version}"
+    return cached(name, lambda directory: _unpack(packages, directory))
+
+
+def _unpack(packages: Sequence[str], directory: Path) -> None:
+    name = " ".join(packages)
     if not on_path("apt-get"):
         raise _unavailable(name, "it is not on PATH, and only apt's packages can be unpacked")
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
@@ -73,8 +80,8 @@ def _unpack(name: str, directory: Path) -> None:
             return done.stdout
 
         run(*apt, "--error-on=any", "update")
-        plan = run(*apt, "--simulate", "--no-install-recommends", "install", name)
-        run(*apt, "download", *{name, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)})
+        plan = run(*apt, "--simulate", "--no-install-recommends", "install", *packages)
+        run(*apt, "download", *{*packages, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)})
         for archive in Path(scratch).glob("*.deb"):
             run("dpkg-deb", "--extract", str(archive), str(directory))
 

@@ -21,6 +21,7 @@ from kubewright.cli.commands import (
     import_cluster,
     logins,
     machines,
+    power,
     provider,
     repository,
     rolling_update,
@@ -52,6 +53,8 @@ def command_tree() -> TyperGroup:
     app.add("init", repository.init)
     app.add("credential", access.credential)
     app.add("logs", machines.logs)
+    app.add("shell", machines.shell)
+    app.add("kubectl", machines.kubectl, passes_on=True)
     app.add("fetch", host.fetch)
     app.add("doctor", host.doctor)
     app.add("schema", about.schema)
@@ -65,6 +68,8 @@ def command_tree() -> TyperGroup:
         upgrade.app,
         rotate.app,
         logins.app,
+        power.stop,
+        power.start,
         toolbox.app,
         import_cluster.app,
     ):

@@ -139,6 +139,10 @@ class SelfManagedCloud(Cloud):
     def add_ons(self) -> list[Object]:
         """Return the objects that every apply keeps in the cluster, such as CoreDNS."""
 
+    def warnings(self) -> list[str]:
+        """Return what a plan should say of this cluster, beside its changes."""
+        return []
+
     def publish(self) -> None:
         """Store what new machines will read. That changes nothing that runs."""
 
@@ -179,3 +183,13 @@ class RetainsVolumes(Protocol):
 
     def mark_retained(self, volumes: Collection[str]) -> None:
         """Tag these volumes as kept, for a later run that finds no API to ask."""
+
+
+@runtime_checkable
+class Stoppable(Protocol):
+    """A cloud whose clusters can be stopped. Converging one starts it again."""
+
+    def is_running(self) -> bool: ...
+
+    def stop(self) -> None:
+        """Stop every machine, and keep all data."""

@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, BinaryIO, ClassVar, Protocol, runtime_checkable
 
 from kubewright.kube.client import Object
 from kubewright.node.config.machine import MachineConfig
@@ -154,5 +153,14 @@ class HasBastions(Protocol):
 
 @runtime_checkable
 class LoadsImages(Protocol):
-    def load_image(self, archive: Path) -> list[str]:
+    def load_image(self, archive: BinaryIO, title: str) -> list[str]:
         """Import an archive's images on every machine, present and future. Return their names."""
+
+    def images(self) -> dict[str, list[str]]:
+        """Return the names of the images that each running machine has."""
+
+
+@runtime_checkable
+class OpensShells(Protocol):
+    def shell_command(self, name: str, command: Sequence[str], user: str | None) -> list[str]:
+        """Return what to run here for a shell on the machine, or to run `command` there."""

@@ -138,6 +138,20 @@ class Client:
         """Yield every object at `path`, then each change, until the server ends the watch."""
         objects, version = self._list(path, {})
         yield from objects
+        yield from (body for kind, body in self._watch(path, version) if kind != "DELETED")
+
+    def mirror(self, path: str) -> Iterator[list[Object]]:
+        """Yield all the objects at `path`, again after each change, until the watch ends."""
+        objects, version = self._list(path, {})
+        by_uid = {each["metadata"]["uid"]: each for each in objects}
+        yield objects
+        for kind, body in self._watch(path, version):
+            by_uid[body["metadata"]["uid"]] = body
+            if kind == "DELETED":
+                del by_uid[body["metadata"]["uid"]]
+            yield list(by_uid.values())
+
+    def _watch(self, path: str, version: str) -> Iterator[tuple[str, Object]]:
         query = urlencode(
             {"watch": 1, "resourceVersion": version, "timeoutSeconds": _WATCH_SECONDS}
         )
@@ -145,8 +159,8 @@ class Client:
         try:
             for line in response:
                 event = json.loads(line)
-                if event["type"] in ("ADDED", "MODIFIED"):
-                    yield event["object"]
+                if event["type"] in ("ADDED", "MODIFIED", "DELETED"):
+                    yield event["type"], event["object"]
         except urllib3.exceptions.HTTPError as error:
             raise TemporaryError(f"the watch of {path} broke off") from error
         finally:

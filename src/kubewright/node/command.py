@@ -42,6 +42,10 @@ def main(platform_class: str = "") -> None:
             from kubewright.node.agent.hooks import prepare_hook
 
             prepare_hook(image, container)
+        case ["network-policy", server]:
+            from kubewright.node.network_policy import daemon as enforcement
+
+            enforcement.run(server)
         case ["etcd", *arguments]:
             from kubewright.node.etcd_manager.command import run
 

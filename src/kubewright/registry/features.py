@@ -15,7 +15,9 @@ class Feature(Enum):
     UNATTENDED_LAUNCH = auto()
     """Machines are launched and join by themselves, so an apply need not wait for them."""
     CHART_ADD_ONS = auto()
-    """The control plane installs the pod network and other add-ons from Helm charts."""
+    """Add-ons that are ordinary pods, such as cert-manager, are installed from Helm charts."""
+    NODE_ADD_ONS = auto()
+    """Each node has its own kernel, for the add-ons that set up its network or read its log."""
     BASTIONS = auto()
     """An instance group can have the role Bastion."""
 

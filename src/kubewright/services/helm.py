@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import os
+import re
 import tarfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ from kubewright.spec.model.services import Helm as Chart
 _IGNORED = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DRIVER", "HELM_DEBUG", "KUBECONFIG")
 _UPGRADE = ("--server-side=true", "--force-conflicts", "--reset-values")
 _LONGEST = 600
+_LOOPBACK = re.compile(r"oci://(localhost|127\.0\.0\.1)(:\d+)?/")
 
 
 class HelmFailed(KubewrightError):
@@ -139,7 +141,13 @@ class Helm:
 
     def _archive(self, work: Scratch, *arguments: str) -> bytes:
         """Run a command that leaves a chart's archive in the directory, and return that chart."""
-        finish(self._run(work, *arguments), self.clock)
+        try:
+            finish(self._run(work, *arguments), self.clock)
+        except HelmFailed as error:
+            # As Docker does, and only for a registry on this machine.
+            if not (_LOOPBACK.match(arguments[-1]) and "HTTP response to HTTPS" in error.message):
+                raise
+            finish(self._run(work, arguments[0], "--plain-http", *arguments[1:]), self.clock)
         return _repacked(next(work.directory.glob("*.tgz")))
 
     @contextmanager

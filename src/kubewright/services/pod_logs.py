@@ -1,4 +1,4 @@
-"""Quote the end of the log of a workload's failing container."""
+"""Read the end of a container's log, without the secrets that it may print."""
 
 from __future__ import annotations
 
@@ -24,13 +24,25 @@ def log_tail(client: Client, workload: Object, hide: Callable[[str], str]) -> st
         pods = pods_of(client, live) if live else []
         for pod in sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True):
             for container, is_previous in _failing(pod):
-                query = {"container": container, "tailLines": _LINES, "previous": is_previous}
-                if text := client.text(f"{pod_path(pod)}/log?{urlencode(query)}").strip():
-                    text = Redactor(private_values(_secrets_of(client, pod))).hide(hide(text))
+                if text := container_log(client, pod, container, _LINES, is_previous, hide).strip():
                     lines = (f"    {_printable(line)}" for line in text.splitlines())
                     title = f"  The log of {container} in pod {pod_name(pod)} ends with:"
                     return "\n".join([title, *lines])
     return ""
+
+
+def container_log(
+    client: Client,
+    pod: Object,
+    container: str,
+    lines: int,
+    is_previous: bool = False,
+    hide: Callable[[str], str] = str,
+) -> str:
+    """Return the end of a container's log, without the data of the Secrets that its pod uses."""
+    query = urlencode({"container": container, "tailLines": lines, "previous": is_previous})
+    text = hide(client.text(f"{pod_path(pod)}/log?{query}"))
+    return Redactor(private_values(_secrets_of(client, pod))).hide(text)
 
 
 def _failing(pod: Object) -> Iterator[tuple[str, bool]]:

@@ -1,11 +1,13 @@
-"""Rewrite what a kOps manifest says indirectly, before it is validated and stored."""
+"""Rewrite what a manifest says indirectly, before it is validated and stored."""
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Network
+from pathlib import Path
 from typing import Any
 
 from kubewright.errors import FieldPath
@@ -17,10 +19,30 @@ ADDON_SERVICE = re.compile(r"addons-[0-9]+")
 
 
 def spelled_out(document: Document) -> Document:
-    """Return the document with a derived podCIDR written in, and with `addons` as services."""
+    """Return the document with a derived podCIDR, `addons` as services, and whole host paths."""
     if document.kind != "Cluster" or not isinstance(document.data.get("spec"), dict):
         return document
-    return _with_addon_services(_with_pod_cidr(document))
+    return _with_host_paths(_with_addon_services(_with_pod_cidr(document)))
+
+
+def _with_host_paths(document: Document) -> Document:
+    """Resolve each mount's hostPath, since a later command has only the stored spec."""
+    spec = document.data["spec"]
+    if not isinstance(local := spec.get("local"), dict) or not isinstance(
+        local.get("mounts"), list
+    ):
+        return document
+    file = Path(document.origin(("spec", "local", "mounts"))[0].file)
+
+    def resolved(mount: Any) -> Any:
+        written = mount.get("hostPath") if isinstance(mount, dict) else None
+        if not (file.is_file() and isinstance(written, str) and written.strip()):
+            return mount
+        path = Path.home() / written[2:] if written.startswith("~/") else file.parent / written
+        return mount | {"hostPath": os.path.normpath(path.absolute())}
+
+    mounts = list(map(resolved, local["mounts"]))
+    return _rewritten(document, spec | {"local": local | {"mounts": mounts}}, {})
 
 
 def _with_pod_cidr(document: Document) -> Document:

@@ -163,3 +163,17 @@ def test_assets_are_copied_once_to_where_machines_ask_for_them(aws, kw, monkeypa
     asked.clear()
     kw(f"get assets {NAME} --copy")
     assert asked == []
+
+
+def test_a_shell_goes_through_the_bastion_and_its_command_stays_text(aws, kw, monkeypatch):
+    write({"sshAccess": ["192.0.2.0/24"]}, key=True, jump={"role": "Bastion"})
+    kw(APPLY)
+    listed = json.loads(kw(f"get instances --name {NAME} -o json"))
+    node = next(each for each in listed if each["role"] == "Node")
+    started = []
+    monkeypatch.setattr("os.execvp", lambda _, words: started.append(words))
+    kw(f"shell {node['name']} --name {NAME} -- echo '$HOME; x'")
+    balancers = aws.client("elbv2").describe_load_balancers()["LoadBalancers"]
+    (jump,) = (each["DNSName"] for each in balancers if "bastion" in each["LoadBalancerName"])
+    login = ["-J", f"ubuntu@{jump}", "-l", "ubuntu"]
+    assert started == [["ssh", *login, "--", node["address"], "echo '$HOME; x'"]]

@@ -39,7 +39,8 @@ WHOLE = tar(oci({NAME_ANNOTATION: "app:1"}) | {"blobs/layer": LAYER})
 def load(tmp_path):
     def load(content):
         (tmp_path / "app.tar").write_bytes(content)
-        names = normalize(tmp_path / "app.tar", tmp_path / "out.tar")
+        with (source := tmp_path / "app.tar").open("rb") as file:
+            names = normalize(file, str(source), tmp_path / "out.tar")
         with tarfile.open(tmp_path / "out.tar", "r:") as out:
             return names, {each.name: out.extractfile(each).read() for each in out}
 

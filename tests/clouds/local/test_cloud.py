@@ -1,7 +1,10 @@
 import pytest
 
-from kubewright.clouds.local import addresses
+from kubewright import KubewrightError, load, open_store
+from kubewright.clock import Clock
+from kubewright.clouds.local import addresses, charts
 from kubewright.clouds.local.cloud import LocalCloud
+from kubewright.events import ignore
 from kubewright.store.status import ClusterStatus
 from tests.spec.samples import built, manifest
 
@@ -57,3 +60,57 @@ def test_the_status_stays_unless_the_spec_needs_another_port(monkeypatch, local,
     assert (status.encode()["apiPort"], status.endpoint) == (port, f"https://127.0.0.1:{port}")
     assert before.items() <= status.encode().items()
     assert LocalCloud.resolve_status(desired, status, "") == status
+
+
+def test_whether_the_control_plane_runs_pods_is_decided_once():
+    def after(status, workers):
+        desired = built(manifest(nodes=f"minSize: {workers}"))
+        status = LocalCloud.resolve_status(desired, status, "")
+        cloud = LocalCloud(desired, "id", status, "file:///state", ignore, Clock())
+        is_tainted = b"register-with-taints" in cloud.fleet.configs["control"].to_json()
+        return status, is_tainted, cloud.warnings()
+
+    new = ClusterStatus({"kubernetes": "1.34.3"})
+    alone, is_tainted, warnings = after(new, 0)
+    assert (is_tainted, warnings) == after(alone, 2)[1:] == (False, [])
+    _, is_tainted, (warning,) = after(after(new, 2)[0], 0)
+    assert is_tainted
+    assert "has no workers" in warning
+
+
+def test_an_older_cluster_gets_the_controllers_from_an_upgrade_alone():
+    desired = built(manifest())
+    older = ClusterStatus.decode({"kubernetes": "1.34.3", "home": "/a", "apiPort": "21000"})
+    assert "controllers" not in LocalCloud.resolve_status(desired, older, "").versions
+    assert "controllers" in LocalCloud.newest_versions(desired, "1.34.3", older)
+
+
+@pytest.mark.parametrize(
+    ("mounts", "words"),
+    [
+        ("{hostPath: src, nodePath: /src}", "hostPath: is relative"),
+        ("{hostPath: /a, nodePath: /usr/src}", "overlaps /usr"),
+        ("{hostPath: /a, nodePath: /var}", "overlaps /var/"),
+        ("{hostPath: /a, nodePath: /src}, {hostPath: /b, nodePath: /src/b}", "overlaps /src"),
+    ],
+)
+def test_a_mount_that_would_not_work_is_refused(mounts, words):
+    (problem,) = LocalCloud.problems(built(manifest(f"local: {{mounts: [{mounts}]}}")))
+    assert words in str(problem)
+
+
+@pytest.mark.binaries
+def test_a_chart_that_cannot_be_fetched_leaves_a_plan_incomplete_and_stops_an_apply(
+    tmp_path, monkeypatch
+):
+    def refuse(*_):
+        raise KubewrightError("no route")
+
+    monkeypatch.setattr(charts, "render", refuse)
+    text = manifest("metricsServer: {enabled: true, image: example.com/never-cached:v1}")
+    (tmp_path / "c.yaml").write_text(text)
+    store, desired = open_store(), load(tmp_path / "c.yaml")
+    assert "could not get the add-on metrics-server" in store.plan(desired).unobserved
+    with pytest.raises(KubewrightError, match="no route"):
+        store.apply(desired)
+    assert store.cluster_names() == []

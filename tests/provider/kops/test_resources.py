@@ -168,8 +168,8 @@ def test_a_stumble_is_named_before_anything_is_stored(module, command, blocks, m
     assert open_state().names() == []
 
 
-def test_a_cluster_with_no_workers_or_a_taken_name_is_warned_of_by_the_plan(module, user):
-    assert "has no workers" in write(module, groups={"main": GROUPS["main"]}).run("plan")
+def test_the_plan_warns_of_a_taken_name_and_not_of_a_single_node(module, user):
+    assert "has no workers" not in write(module, groups={"main": GROUPS["main"]}).run("plan")
     module.apply()
     other = write(Module(user, "terraform", "other"))
     assert "Cluster demo already exists" in other.run("plan")

@@ -1,7 +1,8 @@
 """The command `get`, which shows stored specs and running machines."""
 
 import shlex
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +13,10 @@ from kubewright.cli.parsing.verbs import Verb
 from kubewright.cli.ui.output import complain, note, say, say_documents, say_table
 from kubewright.cli.ui.tables import instance_data, say_clusters, say_groups, say_instances
 from kubewright.errors import KubewrightError
+from kubewright.lifecycle.context import Context
+
+if TYPE_CHECKING:
+    from kubewright.lifecycle.context import Context
 
 _Full = Annotated[
     bool, typer.Option("--full", help="With -o yaml or json, also show the fields' defaults.")
@@ -69,10 +74,40 @@ def get_clusters(
     if (output_format := options.data_format(ctx, output)) and (found or not failed):
         say_documents(found, output_format, lone=len(asked) == 1)
     elif found:
-        say_clusters(found)
+        say_clusters(found, _states(context, found))
     elif not failed:
         note(f"There are no clusters in {context.state.url}.")
     raise typer.Exit(int(failed))
+
+
+def _states(context: "Context", clusters: list[dict[str, Any]]) -> dict[str, str]:
+    """Return whether each local cluster runs. For any other, only its cloud knows."""
+    from kubewright.lifecycle.self_managed import power
+    from kubewright.registry import CLOUDS, has_feature
+    from kubewright.registry.features import Feature
+    from kubewright.spec.document import Document
+
+    found = {}
+    for each in clusters:
+        name, cloud = Document(each).name, Document(each).text("spec", "cloudProvider") or ""
+        if cloud in CLOUDS and has_feature(cloud, Feature.LINUX_NAMESPACES):
+            with suppress(KubewrightError):
+                found[name] = "running" if power.is_running(context, name) else "stopped"
+    return found
+
+
+def get_images(
+    ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
+) -> None:
+    """List the images that a local cluster's nodes have, loaded or pulled."""
+    run = invocation(ctx)
+    name = run.name(cluster)
+    with run.store() as store:
+        found = store.cluster(name).images()
+    if output_format := options.data_format(ctx, output):
+        say_documents([{"name": image, "nodes": found[image]} for image in found], output_format)
+    else:
+        say_table(("NAME", "NODES"), ((image, ",".join(found[image])) for image in found))
 
 
 def get_groups(
@@ -185,6 +220,7 @@ app.add("all", get_all)
 app.add("clusters", get_clusters)
 app.add("instancegroups", get_groups)
 app.add("instances", get_instances)
+app.add("images", get_images)
 app.add("services", get_services)
 app.add("certificates", get_certificates)
 app.add("assets", get_assets)

@@ -8,6 +8,7 @@ SYNONYMS = (
     ("certificate", "certificates"),
     ("backup", "backups"),
     ("asset", "assets"),
+    ("image", "images"),
     ("keypair", "keypairs"),
     ("secret", "secrets"),
     ("sshpublickey", "sshpublickeys"),

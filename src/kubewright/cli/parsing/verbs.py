@@ -36,11 +36,23 @@ class Verb(typer.Typer):
             context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         )
 
-    def add(self, name: str, function: Callable[..., None], text: str | None = None) -> None:
-        """Add a command. `text` takes the place of the function's docstring."""
+    def add(
+        self,
+        name: str,
+        function: Callable[..., None],
+        text: str | None = None,
+        *,
+        passes_on: bool = False,
+    ) -> None:
+        """Add a command. `text` takes the place of the function's docstring.
+
+        With `passes_on`, its arguments are another program's, and are left in `ctx.args`.
+        """
         # Left to itself, Typer cuts a summary off where it could wrap it.
         summary = (text or function.__doc__ or "").partition("\n")[0]
-        self.command(name, cls=_Command, help=text, short_help=summary)(function)
+        self.command(
+            name, cls=_PassingCommand if passes_on else _Command, help=text, short_help=summary
+        )(function)
 
 
 def share_options(group: TyperGroup) -> None:
@@ -55,6 +67,13 @@ def share_options(group: TyperGroup) -> None:
 class _Command(TyperCommand):
     def parse_args(self, ctx: _click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, _translated(ctx, args))
+
+
+class _PassingCommand(TyperCommand):
+    def parse_args(self, ctx: _click.Context, args: list[str]) -> list[str]:
+        super().parse_args(ctx, args if args in (["--help"], ["-h"]) else [])
+        ctx.args = args
+        return args
 
 
 class _Group(TyperGroup):

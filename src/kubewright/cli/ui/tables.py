@@ -12,17 +12,18 @@ if TYPE_CHECKING:
 Data = Mapping[str, Any]
 
 
-def say_clusters(clusters: Sequence[Data]) -> None:
+def say_clusters(clusters: Sequence[Data], states: Mapping[str, str] | None = None) -> None:
     rows = (
         (
             _at(cluster, "metadata", "name"),
             _at(cluster, "spec", "cloudProvider"),
             _at(cluster, "spec", "kubernetesVersion"),
             _joined([_at(subnet, "zone") for subnet in _subnets(cluster)]),
+            *([states.get(_at(cluster, "metadata", "name"))] if states else []),
         )
         for cluster in clusters
     )
-    say_table(("NAME", "CLOUD", "VERSION", "ZONES"), rows)
+    say_table(("NAME", "CLOUD", "VERSION", "ZONES", *(["STATE"] if states else [])), rows)
 
 
 def say_groups(groups: Sequence[Data]) -> None:

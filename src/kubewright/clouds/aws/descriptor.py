@@ -60,6 +60,7 @@ DESCRIPTOR = CloudDescriptor(
             Feature.SYSTEMD_HOSTS,
             Feature.UNATTENDED_LAUNCH,
             Feature.CHART_ADD_ONS,
+            Feature.NODE_ADD_ONS,
             Feature.BASTIONS,
             Feature.EC2,
             Feature.AWS_VPC,

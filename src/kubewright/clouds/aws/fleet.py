@@ -18,6 +18,7 @@ from kubewright.clouds.aws.drivers.machines import autoscaling_group, autoscalin
 from kubewright.clouds.aws.machine_spec import machine_config
 from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.clouds.aws.model.termination_queue import hook_name
+from kubewright.clouds.aws.ssh import ssh_command
 from kubewright.clouds.fleet import Fleet, Launch, Machine
 from kubewright.errors import TemporaryError
 from kubewright.kube.client import Object
@@ -75,6 +76,10 @@ class AwsFleet(Fleet):
         if not self._context.groups(Role.BASTION):
             return []
         return self._staying(self._instances(tag_key=tag_names.BASTION))
+
+    def shell_command(self, name: str, command: Sequence[str], user: str | None) -> list[str]:
+        (instance,) = (each for each in self._instances() if each["InstanceId"] == name)
+        return ssh_command(self._aws, self._context, instance, command, user)
 
     def config_of(self, machine: Machine) -> MachineConfig:
         digest, _, held_back = machine.digest.partition("@")

@@ -8,7 +8,7 @@ import posixpath
 import tarfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from kubewright.clouds.local.images import NAME_ANNOTATION, add_file
 from kubewright.errors import KubewrightError
@@ -30,10 +30,13 @@ def full_name(name: str) -> str:
     return f"{registry}/{path}" if ":" in path else f"{registry}/{path}:latest"
 
 
-def normalize(source: Path, target: Path) -> list[str]:
+def normalize(archive: BinaryIO, source: str, target: Path) -> list[str]:
     """Copy an OCI or `docker save` archive, uncompressed and with full names. Returns those."""
     try:
-        with tarfile.open(source, "r|*") as reader, tarfile.open(target, "w") as writer:
+        with (
+            tarfile.open(fileobj=archive, mode="r|*") as reader,
+            tarfile.open(target, "w") as writer,
+        ):
             listings = _copy_all_but_listings(reader, writer)
             if not listings:
                 raise KubewrightError(

@@ -29,7 +29,7 @@ _REPLY_TIMEOUT = 900
 class Stopped(KubewrightError):
     def __init__(self) -> None:
         super().__init__(
-            "The cluster is not running.", fix="Start it with `kubewright update cluster --yes`."
+            "The cluster is not running.", fix="Start it with `kubewright start cluster`."
         )
 
 

@@ -19,6 +19,7 @@ DESCRIPTOR = CloudDescriptor(
     features=frozenset(
         {
             Feature.SELF_MANAGED,
+            Feature.CHART_ADD_ONS,
             Feature.NETWORK_CIDR,
             Feature.MAX_PODS,
             Feature.ROLLING_UPDATE,

@@ -11,6 +11,7 @@ from kubewright.clouds.local import addresses, host
 from kubewright.clouds.local.control import Control
 from kubewright.clouds.local.home import Home
 from kubewright.clouds.local.isolation import remove_tree
+from kubewright.errors import KubewrightError
 from kubewright.events import Listener, Notice
 from kubewright.files import write_atomically
 from kubewright.graph.plan import Action, Difference, Disruption
@@ -77,7 +78,8 @@ class Network(Driver):
 
     def observe(self) -> Mapping[str, Attributes]:
         if status := self.control.status():
-            return {self.name: {"running": True, "ports": status["ports"]}}
+            opened = {"ports": status["ports"], "registryPort": status.get("registryPort")}
+            return {self.name: {"running": True, **opened}}
         ports = addresses.saved_ports(self.control.home)
         return {} if ports is None else {self.name: {"running": False, "ports": ports}}
 
@@ -92,6 +94,14 @@ class Network(Driver):
                 self.listener(Notice(host.NO_EGRESS, warning=True))
         if taken := self.control.request("publish", ports=ports):
             raise addresses.port_conflict(taken[0], ports)
+        status, registry = self.control.status(), resource.attributes["registryPort"]
+        if registry and "registryPort" not in status:
+            raise KubewrightError(
+                "The cluster was started by an earlier release, which has no local.registryPort.",
+                fix="Run `kubewright stop cluster`, and then this command again.",
+            )
+        if registry != status.get("registryPort"):
+            self.control.request("registry", port=registry)
 
     def delete(self, name: str) -> None:
         self.control.stop()

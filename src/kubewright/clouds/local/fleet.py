@@ -11,13 +11,15 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from kubewright.clouds.fleet import Fleet, Launch, Machine
 from kubewright.clouds.local import addresses, archives, images, machine_spec, python
 from kubewright.clouds.local.control import Control, Stopped
 from kubewright.clouds.local.inventory import Entry, Inventory
+from kubewright.clouds.local.kept_binaries import refill_cache
 from kubewright.clouds.local.machine_root import BACKUPS, root_filesystem_plan
+from kubewright.clouds.local.shell import shell_command
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.events import Listener, step
 from kubewright.files import write_atomically
@@ -39,13 +41,19 @@ class LocalFleet(Fleet):
     control: Control
     backups: Path
     listener: Listener
+    control_plane_runs_pods: bool = False
 
     join_time = timedelta(seconds=30)
 
     @cached_property
     def configs(self) -> Mapping[str, MachineConfig]:
         return {
-            group: machine_spec.machine_config(self.manifest, group, self.versions)
+            group: machine_spec.machine_config(
+                self.manifest,
+                group,
+                self.versions,
+                control_plane_runs_pods=self.control_plane_runs_pods,
+            )
             for group in self.manifest.groups
         }
 
@@ -85,14 +93,20 @@ class LocalFleet(Fleet):
         )
         entry, directory = inventory.entry(name), home.machines / name
         inventory.write_hosts()
-        for shared in (home.images, home.volumes):
+        for shared in (home.images, home.volumes, home.shared):
             shared.mkdir(exist_ok=True)
         inventory.inside(name, STATUS).unlink(missing_ok=True)
         facts = {**self._facts(entry), **_host_facts(abilities)}
         inventory.inside(name, FACTS).write_text(json.dumps(facts))
-        versions, many_ids = self._config(name).versions, abilities["manyIds"]
+        refill_cache(home)
         plan = root_filesystem_plan(
-            home, name, entry.etcd_member, self.backups, versions, many_ids, self.listener
+            home,
+            name,
+            entry.etcd_member,
+            self.backups,
+            self._config(name),
+            abilities,
+            self.listener,
         ) | {
             "name": name,
             "controlPlane": entry.etcd_member is not None,
@@ -163,24 +177,39 @@ class LocalFleet(Fleet):
         name = node["metadata"]["name"]
         return bool(self.control.request("resolves", name=name, server=server, host=host))
 
-    def load_image(self, archive: Path) -> list[str]:
-        running = [machine.name for machine in self.machines() if machine.booted]
-        if not running:
-            raise Stopped
-        directory = self.control.home.images
-        draft = directory / "draft"
+    def load_image(self, archive: BinaryIO, title: str) -> list[str]:
+        running, draft = self._running(), self.control.home.images / "draft"
         try:
-            names = archives.normalize(archive, draft)
+            names = archives.normalize(archive, title, draft)
             for machine in running:
-                self._import(machine, draft.name, archive)
+                self._import(machine, draft.name, title)
             # Only now, since an archive that containerd refuses would keep machines from starting.
             _keep(draft, names)
         finally:
             draft.unlink(missing_ok=True)
         return names
 
-    def _import(self, machine: str, file: str, origin: Path) -> None:
-        with step(self.listener, f"Loading {origin.name} into {machine}"):
+    def images(self) -> dict[str, list[str]]:
+        found = {}
+        for machine in self._running():
+            done = self.control.request("run", name=machine, command=list(images.LIST))
+            if done["code"]:
+                raise TemporaryError(f"containerd on {machine} does not answer")
+            found[machine] = [each for each in done["output"].split() if "sha256:" not in each]
+        return found
+
+    def shell_command(self, name: str, command: Sequence[str], user: str | None) -> list[str]:
+        if name not in self._running():
+            raise KubewrightError(f"The machine {name} is stopped.", fix=Stopped().fix)
+        return shell_command(self.control, name, command)
+
+    def _running(self) -> list[str]:
+        if not (running := [machine.name for machine in self.machines() if machine.booted]):
+            raise Stopped
+        return running
+
+    def _import(self, machine: str, file: str, origin: str) -> None:
+        with step(self.listener, f"Loading {origin} into {machine}"):
             command = [*images.IMPORT, f"{images.LOADED}/{file}"]
             done = self.control.request("run", name=machine, command=command)
             if done["code"]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubewright.clouds.local.runtime import names
+
 
 @dataclass(frozen=True)
 class Home:
@@ -33,6 +35,16 @@ class Home:
     @property
     def volumes(self) -> Path:
         return self.path / "volumes"
+
+    @property
+    def shared(self) -> Path:
+        """Where the supervisor listens for the control plane's service controller."""
+        return self.path / names.SHARED
+
+    @property
+    def binaries(self) -> Path:
+        """The cluster's own links to what it uses of the cache."""
+        return self.path / "binaries"
 
     @property
     def hosts(self) -> Path:

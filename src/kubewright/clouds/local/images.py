@@ -27,6 +27,7 @@ BUILT = "/opt/kubewright/images"
 LOADED = "/var/lib/kubewright/images"
 # An image is unpacked when a container first uses it.
 IMPORT = (f"{BIN}/ctr", "--namespace=k8s.io", "images", "import", "--no-unpack")
+LIST = (f"{BIN}/ctr", "--namespace=k8s.io", "images", "list", "--quiet")
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _OCI = "application/vnd.oci.image"

@@ -16,11 +16,12 @@ import urllib3
 
 from kubewright.clouds.local import images, node_binaries, python, runtime
 from kubewright.clouds.local.home import Home
-from kubewright.clouds.local.runtime import provisioner, runc_shim
+from kubewright.clouds.local.kept_binaries import kept_binaries
+from kubewright.clouds.local.runtime import load_balancers, provisioner, runc_shim
 from kubewright.clouds.local.runtime.network import NAME_SERVER
 from kubewright.directories import cache_directory
 from kubewright.events import Listener
-from kubewright.node.config.machine import AGENT, BIN, CNI_BIN, ETCD_DISK
+from kubewright.node.config.machine import AGENT, BIN, CNI_BIN, ETCD_DISK, MachineConfig
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives")
 _HOST_FILES = ("/etc/ld.so.cache", "/etc/os-release", "/etc/protocols")
@@ -36,11 +37,11 @@ def root_filesystem_plan(
     name: str,
     etcd_member: str | None,
     backups: Path,
-    versions: Mapping[str, str],
-    many_ids: bool,
+    config: MachineConfig,
+    abilities: Mapping[str, Any],
     listener: Listener,
 ) -> dict[str, Any]:
-    found = node_binaries.machine_binaries(versions, listener)
+    found = node_binaries.machine_binaries(config.versions, listener)
     links = {f"{BIN}/{binary}": str(path) for binary, path in found.by_name.items()}
     links |= {f"{CNI_BIN}/{plugin.name}": str(plugin) for plugin in found.cni_plugins.iterdir()}
     archive = images.busybox_archive(listener)
@@ -49,17 +50,24 @@ def root_filesystem_plan(
     links["/var/run"] = "/run"
 
     files = _files(home, name)
-    if not many_ids:
-        shim = [*_PYTHON, "-m", runc_shim.__name__, links.pop(f"{BIN}/runc")]
+    many_ids = abilities["manyIds"]
+    needed = {runc_shim.ONE_ID: not many_ids, runc_shim.NO_CGROUP: not abilities["cgroup"]}
+    if limits := ",".join(limit for limit in needed if needed[limit]):
+        shim = [*_PYTHON, "-m", runc_shim.__name__, limits, links.pop(f"{BIN}/runc")]
         files[f"{BIN}/runc"] = _script(shim)
 
     writable = {provisioner.VOLUMES: home.volumes}
     if etcd_member:
         writable[ETCD_DISK] = home.disks / etcd_member
         writable[BACKUPS] = backups
+        writable[load_balancers.DIRECTORY] = home.shared
     read_only = _shared_read_only(
         [cache_directory(), Path(sys.base_prefix), python.INTERPRETER], found.by_name
     )
+    kept = kept_binaries(home, [*found.by_name.values(), found.cni_plugins, archive])
+    read_only |= {str(each): kept for each in (cache_directory().resolve(), cache_directory())}
+    for mount in config.settings.get("mounts", ()):
+        (read_only if mount["readOnly"] else writable)[mount["nodePath"]] = Path(mount["hostPath"])
     read_only |= {"/etc/hosts": home.hosts, images.LOADED: home.images}
     return {
         "manyIds": many_ids,

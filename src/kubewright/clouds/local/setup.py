@@ -13,7 +13,8 @@ from kubewright.spec.versions import resolve_kubernetes_version
 def fetch(kubernetes_version: str | None, listener: Listener) -> None:
     """Download all that a local cluster of this version needs."""
     kubernetes = resolve_kubernetes_version("local", kubernetes_version)
-    node_binaries.fetch_all(node_binaries.VERSIONS | {"kubernetes": kubernetes}, listener)
+    versions = node_binaries.newest_versions({}) | {"kubernetes": kubernetes}
+    node_binaries.fetch_all(versions, listener)
     images.busybox_archive(listener)
     for name in PACKAGES:
         binary(name, listener)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from kubewright.addons.rbac import binding, cluster_role
+from kubewright.applier.objects import with_metadata
 from kubewright.clouds.local.runtime.provisioner import NAME
 from kubewright.kube.client import Object
 from kubewright.node.config.machine import AGENT, Certificate, Daemon
 from kubewright.node.config.parts import LOCAL_API, Parts
 
 _USER = "kubewright:provisioner"
+_IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 
 
 def provisioner() -> Parts:
@@ -29,15 +31,16 @@ def storage_class() -> list[Object]:
             ("storage.k8s.io", ["storageclasses"], ["get"]),
         ),
         binding(_USER, _USER, kind="User", name=_USER),
-        {
-            "apiVersion": "storage.k8s.io/v1",
-            "kind": "StorageClass",
-            "metadata": {
-                "name": "local",
-                "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
-            },
-            "provisioner": NAME,
-            "reclaimPolicy": "Delete",
-            "volumeBindingMode": "Immediate",
-        },
+        with_metadata(named_class("local"), annotations={_IS_DEFAULT: "true"}),
     ]
+
+
+def named_class(name: str) -> Object:
+    return {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": name},
+        "provisioner": NAME,
+        "reclaimPolicy": "Delete",
+        "volumeBindingMode": "Immediate",
+    }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,17 @@ from kubewright.errors import Conflict, KubewrightError
 from kubewright.events import step
 from kubewright.files import write_atomically
 from kubewright.kube.client import Object
+from kubewright.kube.health import pod_name
+from kubewright.kube.parallel import in_parallel
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.engine import Validation
 from kubewright.lifecycle.self_managed import etcd
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.scrubbing import scrubber
+from kubewright.services.pod_logs import container_log
 from kubewright.spec.privacy import without_secrets
+
+_POD_LOG_LINES = 1000
 
 
 def dump(context: Context, name: str, directory: Path, validate: Callable[[], Validation]) -> int:
@@ -51,12 +57,28 @@ def _files(
             yield f"{kind}.json", list(map(_outline, cluster.client.find(f"/api/v1/{kind}")))
         except KubewrightError as error:
             yield f"{kind}.error", error.message
+    yield from _pods_logs(cluster)
     for machine in machines:
         for daemon in (
             "agent",
             *(each.name for each in cluster.fleet.config_of(machine).daemons),
         ):
             yield f"logs/{machine.name}/{daemon}.log", cluster.fleet.log(machine.name, daemon)
+
+
+def _pods_logs(cluster: SelfManagedCluster) -> Iterator[tuple[str, str]]:
+    def of_pod(pod: Object) -> list[tuple[str, str]]:
+        found = []
+        for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
+            # One that has not started has none, and a node that is down gives none.
+            with suppress(KubewrightError):
+                text = container_log(cluster.client, pod, container["name"], _POD_LOG_LINES)
+                found.append((f"pods/{pod_name(pod)}/{container['name']}.log", text))
+        return found
+
+    with suppress(KubewrightError):
+        for found in in_parallel(of_pod, cluster.client.find("/api/v1/pods")):
+            yield from found
 
 
 def _outline(found: Object) -> Object:

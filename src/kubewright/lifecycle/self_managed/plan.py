@@ -37,7 +37,7 @@ def plan_changes(cluster: SelfManagedCluster, options: ApplyOptions) -> Plan:
         changes = diff(graph := cluster.cloud.graph())
     check_skew(cluster, machines := listing.result())
     cluster.cloud.check(graph, changes)
-    warnings = launch_warnings(cluster)
+    warnings = launch_warnings(cluster) + cluster.cloud.warnings()
     if loss := data_loss(cluster, machines, changes):
         warnings.append(f"{loss} {RESTORE_ADVICE}")
     if cluster.status.restoring:

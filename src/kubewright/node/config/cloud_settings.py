@@ -25,3 +25,6 @@ class CloudSettings:
     etcd_disks: Mapping[str, str] = field(default_factory=dict)
     # The cloud's NTP server, if it has one.
     time_server: str = ""
+    # The API server's health check that the kubelet waits for.
+    kubelet_awaits: str = "/readyz"
+    taints_control_plane: bool = True

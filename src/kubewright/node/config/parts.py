@@ -11,6 +11,8 @@ from typing import Any
 from kubewright.node.config.machine import API_PORT, BIN, ETC, PKI, Certificate, Daemon, File
 from kubewright.spec.model.cluster import ClusterSpec
 
+API_ANSWERS = "/livez/ping"
+"""A health check that passes before /readyz, which also waits for the built-in RBAC roles."""
 LOCAL_API = f"https://127.0.0.1:{API_PORT}"
 
 

@@ -31,7 +31,7 @@ def kubelet(
     server: str,
     cloud: CloudSettings,
 ) -> Parts:
-    control_plane = group.role is Role.CONTROL_PLANE
+    is_tainted = group.role is Role.CONTROL_PLANE and cloud.taints_control_plane
     desired = kubelet_settings(cluster, group)
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -55,7 +55,7 @@ def kubelet(
             f"{k}={v}" for k, v in sorted(labels.items()) if kubelet_may_set(k)
         ),
     }
-    taints = [CONTROL_PLANE_TAINT, *group.taints] if control_plane else group.taints
+    taints = [CONTROL_PLANE_TAINT, *group.taints] if is_tainted else group.taints
     if taints:
         flags["register-with-taints"] = ",".join(dict.fromkeys(taints))
     daemon = Daemon(
@@ -66,7 +66,7 @@ def kubelet(
             "--node-ip=${address}",
             *cloud.templates.get("kubelet", ()),
         ],
-        needs=[f"unix:{CONTAINERD_SOCKET}", *cloud.kubelet_needs, f"{server}/readyz"],
+        needs=[f"unix:{CONTAINERD_SOCKET}", *cloud.kubelet_needs, server + cloud.kubelet_awaits],
     )
     user, groups = "system:node:${name}", ["system:nodes"]
     serving = Certificate(

@@ -24,6 +24,7 @@ _MODULES = """
     __init__.py clock.py errors.py files.py redaction.py tasks.py version.py applier/*.py
     graph/__init__.py graph/data_loss.py graph/plan.py kube/*.py node/*.py node/agent/*.py
     node/config/__init__.py node/config/machine.py node/etcd_manager/*.py node/init/*.py
+    node/network_policy/*.py
     pki/__init__.py pki/certificates.py pki/encryption.py pki/keyring.py pki/user_secrets.py
     spec/__init__.py spec/yaml/__init__.py
     spec/yaml/hints.py spec/yaml/kubernetes.py spec/yaml/limits.py spec/yaml/origin.py

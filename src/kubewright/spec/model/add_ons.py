@@ -107,6 +107,7 @@ class CertManager(AddOn):
     )
     feature_gates: dict[MapPart, Boolean] = option("Its features to turn on or off.", {})
 
+    features = needs(Feature.AWS_IAM, "hostedZoneIDs")
     refused = not_yet(
         "image", "its chart has several images", "Use assets.containerRegistry for a mirror."
     )
@@ -140,6 +141,8 @@ class SnapshotController(AddOn):
     install_default_class: Boolean = option(
         "Whether a default VolumeSnapshotClass for EBS is made.", False
     )
+
+    features = needs(Feature.EBS, "installDefaultClass")
 
 
 class NodeProblemDetector(Sized):

@@ -47,12 +47,13 @@ from kubewright.spec.model.managed.shared import LogType, MaintenanceWindow
 from kubewright.spec.model.networking import Networking
 from kubewright.spec.model.operations import Backups, RollingUpdate
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
-from kubewright.spec.model.services import Service, ServiceName
+from kubewright.spec.model.services import Location, Service, ServiceName
 from kubewright.spec.model.values import (
     NO_IPV6,
     AddressRange,
     Boolean,
     DnsName,
+    NodePath,
     Port,
     Text,
     Word,
@@ -178,9 +179,21 @@ class PublishedPort(Section):
     node_port: Port = required("The port on the nodes that connections go to.")
 
 
+class Mount(Section):
+    host_path: Location = required(
+        "A directory of the host, which may be relative to the manifest."
+    )
+    node_path: NodePath = required("Where every node has it, for a pod's hostPath volume.")
+    read_only: Boolean = option("Whether nodes and pods may only read it.", False)
+
+
 class Local(Section):
     api_port: HostPort | None = option("The host's port for the API; if unset, a free one.")
     ports: list[PublishedPort] = option("Ports of the nodes to publish on the host.", [])
+    mounts: list[Mount] = option("Directories of the host to put on every node.", [])
+    registry_port: HostPort | None = option(
+        "The port of a plain HTTP registry on the host, from which nodes pull localhost:PORT/IMAGE."
+    )
 
 
 class ClusterSpec(Section):
@@ -369,11 +382,8 @@ class ClusterSpec(Section):
             Feature.SYSTEMD_HOSTS,
             "assets containerRuntime egressProxy hooks ntp packages sysctlParameters updatePolicy",
         ),
-        **needs(
-            Feature.CHART_ADD_ONS,
-            """certManager kubeDNS metricsServer networking nodeProblemDetector
-            snapshotController""",
-        ),
+        **needs(Feature.CHART_ADD_ONS, "certManager metricsServer snapshotController"),
+        **needs(Feature.NODE_ADD_ONS, "kubeDNS networking nodeProblemDetector"),
         **needs(Feature.NETWORK_CIDR, "networkCIDR"),
         **needs(Feature.SUBNETS, "subnets"),
         **needs(Feature.POD_CIDR, "podCIDR"),

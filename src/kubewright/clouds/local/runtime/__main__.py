@@ -1,4 +1,4 @@
-"""The command `kubewright-agent` on a local machine, which has one verb of its own."""
+"""The command `kubewright-agent` on a local machine, which has two verbs of its own."""
 
 import sys
 
@@ -9,5 +9,9 @@ if __name__ == "__main__":
         from kubewright.clouds.local.runtime import provisioner
 
         provisioner.main()
+    elif sys.argv[1:] == ["service-controller"]:
+        from kubewright.clouds.local.runtime import service_controller
+
+        service_controller.main()
     else:
         main()

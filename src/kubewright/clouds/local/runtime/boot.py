@@ -105,11 +105,11 @@ def _populate_root(plan: Mapping[str, Any]) -> None:
     for path, content in plan["files"].items():
         _cleared(path).write_text(content)
         Path(path).chmod(0o755 if content.startswith("#!") else 0o644)
-    for path, source in plan["writable"].items():
+    # In order, so that no mount hides one that is below it.
+    for path, source in sorted((plan["writable"] | plan["readOnly"]).items()):
         linux.bind(_HOST + source, path)
-    for path, source in sorted(plan["readOnly"].items()):
-        linux.bind(_HOST + source, path)
-        linux.set_read_only(path)
+        if path in plan["readOnly"]:
+            linux.set_read_only(path)
 
 
 def _cleared(name: str) -> Path:

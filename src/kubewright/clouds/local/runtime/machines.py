@@ -68,6 +68,11 @@ class Machines:
         ready = ready or [each for each in running if each.api and each.api.has_served]
         return [(address, API_PORT) for address in _in_service(ready)]
 
+    def api_servers_for_machines(self) -> list[tuple[str, int]]:
+        """Return those or, when the cluster starts, any: each daemon has its own health check."""
+        starting = (each for each in self._started.copy().values() if each.running and each.api)
+        return self.api_servers() or [(each.address, API_PORT) for each in starting]
+
     def withdraw(self, name: str, withdrawn: bool) -> None:
         if machine := self._started.get(name):
             machine.withdrawn = withdrawn

@@ -6,16 +6,14 @@ Every control-plane machine runs one. Their work is the same and can be repeated
 from __future__ import annotations
 
 import shutil
-import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from kubewright.errors import KubewrightError
-from kubewright.kube.client import ApiError, Client, Object, tls_context
-from kubewright.node.config.machine import API_PORT, PKI
+from kubewright.kube.client import ApiError, Client, Object
+from kubewright.node.config.machine import API_PORT
+from kubewright.node.controller import keep_running
 
 NAME = "kubewright/local"
 VOLUMES = "/var/lib/kubewright/volumes"
@@ -95,17 +93,11 @@ def _create(client: Client, path: str, body: Object) -> None:
 
 
 def _follow(path: str, handle: Callable[[Client, Object], None]) -> None:
-    while True:
-        try:
-            # Read each time, because the certificate is renewed in place.
-            files = ("ca.crt", "provisioner.crt", "provisioner.key")
-            tls = tls_context(*(Path(PKI, name).read_text() for name in files))
-            client = Client(f"https://127.0.0.1:{API_PORT}", tls)
-            for body in client.follow(path):
-                handle(client, body)
-        except (KubewrightError, OSError) as error:
-            sys.stderr.write(f"{path}: {error}\n")
-        time.sleep(1)
+    def work(client: Client) -> None:
+        for body in client.follow(path):
+            handle(client, body)
+
+    keep_running(f"https://127.0.0.1:{API_PORT}", "provisioner", work)
 
 
 def main() -> None:

@@ -22,9 +22,9 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import Any
 
-from kubewright.clouds.local.runtime import cgroups, linux
+from kubewright.clouds.local.runtime import cgroups, linux, load_balancers
 from kubewright.clouds.local.runtime.machines import Machines
-from kubewright.clouds.local.runtime.names import CGROUP, LOCK, SOCKET
+from kubewright.clouds.local.runtime.names import CGROUP, LOCK, SHARED, SOCKET
 from kubewright.clouds.local.runtime.network import Network, start_egress
 from kubewright.node.balancer import Balancer, Targets, in_background
 from kubewright.node.config.machine import API_PORT
@@ -47,9 +47,15 @@ class Supervisor:
         network.build(settings["innerRanges"])
         self._machines = Machines(network, cgroup)
         inside = socket.create_server((str(network.gateway.ip), API_PORT))
-        Balancer(inside, self._machines.api_servers)
+        Balancer(inside, self._machines.api_servers_for_machines)
         self._published: dict[str, tuple[int | str, Balancer]] = {}
         self._publishing = threading.Lock()
+        self._gateway = str(network.gateway.ip)
+        self._registry: tuple[int, Balancer] | None = None
+        Path(SHARED).mkdir(exist_ok=True)
+        (path := Path(SHARED, load_balancers.SOCKET)).unlink(missing_ok=True)
+        balancers = load_balancers.LoadBalancers(settings["name"], self._listen, self._targets)
+        in_background(balancers.serve, socket.create_server(str(path), family=socket.AF_UNIX))
         if self._abilities["egress"]:
             in_background(self._keep_egress, settings["pasta"])
 
@@ -61,6 +67,7 @@ class Supervisor:
         requests: dict[str, Callable[..., Any]] = {
             "status": self._status,
             "publish": self._publish,
+            "registry": self._open_registry,
             "start": self._machines.start,
             "stop": self._machines.stop,
             "withdraw": self._machines.withdraw,
@@ -78,7 +85,23 @@ class Supervisor:
 
     def _status(self) -> dict[str, Any]:
         ports = {port: target for port, (target, _) in self._published.copy().items()}
-        return {**self._abilities, "ports": ports, "machines": self._machines.status()}
+        forwarded = {"ports": ports, "registryPort": self._registry and self._registry[0]}
+        return {**self._abilities, **forwarded, "machines": self._machines.status()}
+
+    def _listen(self, address: str, port: int) -> socket.socket:
+        """Listen in the host's network."""
+        return self._host.submit(socket.create_server, (address, port)).result()
+
+    def _open_registry(self, port: int | None) -> None:
+        """Forward this one port of the gateway to the same port of the host's loopback."""
+        with self._publishing:
+            if self._registry and self._registry[0] != port:
+                self._registry[1].close()
+                self._registry = None
+            if port and not self._registry:
+                inside = socket.create_server((self._gateway, port))
+                made = self._host.submit(Balancer, inside, lambda: [("127.0.0.1", port)])
+                self._registry = port, made.result()
 
     def _publish(self, ports: Mapping[str, int | str]) -> list[str]:
         """Forward the host's ports to the nodes' or to `api`, and return those that are taken."""
@@ -89,11 +112,12 @@ class Supervisor:
                     balancer.close()
                     del self._published[port]
             for port in ports.keys() - self._published.keys():
-                opening = self._host.submit(socket.create_server, ("127.0.0.1", int(port)))
-                if opening.exception():
+                try:
+                    listener = self._listen("127.0.0.1", int(port))
+                except OSError:
                     taken.append(port)
                 else:
-                    balancer = Balancer(opening.result(), self._targets(ports[port]))
+                    balancer = Balancer(listener, self._targets(ports[port]))
                     self._published[port] = (ports[port], balancer)
         return taken
 

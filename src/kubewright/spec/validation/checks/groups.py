@@ -1,5 +1,7 @@
 """Check the sizes, roles and taints of the groups."""
 
+from kubewright.registry import has_feature
+from kubewright.registry.features import Feature
 from kubewright.spec.model.labels import parse_taint
 from kubewright.spec.model.operations import is_none
 from kubewright.spec.model.roles import Role
@@ -15,7 +17,11 @@ def check_groups(draft: Draft) -> None:
         _check_pace(draft, group)
     if draft.runs_own_control_plane:
         _check_control_plane(draft)
-    if draft.machines(Role.NODE) == 0:
+    # There, a cluster that is created with none runs pods on its control plane.
+    is_local = draft.cluster.is_valid("spec", "cloudProvider") and has_feature(
+        draft.cluster.spec.cloud_provider, Feature.LINUX_NAMESPACES
+    )
+    if draft.machines(Role.NODE) == 0 and not is_local:
         fix = "Workloads need one: add an InstanceGroup with role: Node and minSize: 1."
         draft.cluster.warn((), "has no workers", fix)
 

@@ -39,6 +39,9 @@ def _check_network(cluster: Reading[ClusterSpec]) -> None:
 
 def _check_ports(cluster: Reading[ClusterSpec]) -> None:
     local, ports = cluster.spec.local, ("spec", "local", "ports")
+    if local.registry_port == 6443:
+        message = "is the API's port within the cluster"
+        cluster.report(("spec", "local", "registryPort"), message, "Run the registry on another.")
     taken = {
         index: port.host_port
         for index, port in enumerate(local.ports)

@@ -1,0 +1,1 @@
+"""Enforce NetworkPolicies on a node whose pod network is routed, with nftables."""
