@@ -16,8 +16,9 @@ from kubewright.spec.model.dns import KubeDns
 
 _METADATA = {"name": "coredns", "namespace": "kube-system"}
 _LABELS = {"k8s-app": "kube-dns"}
-# Unprivileged, because a node's own binary has no file capability to bind port 53 with.
-_PORT = 1053
+_PORT = 53
+# Older clusters keep it. A NetworkPolicy that allows DNS by port 53 alone blocks it.
+_UNPRIVILEGED_PORT = 1053
 _NOBODY = 65534
 _NODES_PER_REPLICA = 16
 _TOLERATIONS = [
@@ -28,7 +29,12 @@ SELECTOR = "k8s-app=kube-dns"
 
 
 def coredns(
-    cluster: ClusterSpec, image: str, node_binary: str | None = None, nodes: int | None = 0
+    cluster: ClusterSpec,
+    image: str,
+    node_binary: str | None = None,
+    nodes: int | None = 0,
+    *,
+    on_port_53: bool = True,
 ) -> list[Object]:
     """Return CoreDNS' objects, with enough replicas for that number of nodes.
 
@@ -36,6 +42,10 @@ def coredns(
     that file of their node, whatever the image holds.
     """
     dns = cluster.kube_dns
+    port = _PORT if on_port_53 else _UNPRIVILEGED_PORT
+    # A node's own binary has no file capability to bind it with.
+    sysctls = [{"name": "net.ipv4.ip_unprivileged_port_start", "value": str(_PORT)}]
+    may_bind = {"securityContext": {"sysctls": sysctls}} if on_port_53 else {}
     replicas = {} if nodes is None else {"replicas": replicas_for(nodes)}
     annotations = {"annotations": dns.pod_annotations} if dns.pod_annotations else {}
     watch = ("list", "watch")
@@ -51,9 +61,9 @@ def coredns(
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": _METADATA,
-            "data": {"Corefile": dns.external_core_file or _corefile(cluster)},
+            "data": {"Corefile": dns.external_core_file or _corefile(cluster, port)},
         },
-        _service(cluster),
+        _service(cluster, port),
         {
             "apiVersion": "apps/v1",
             "kind": "Deployment",
@@ -63,7 +73,7 @@ def coredns(
                 "selector": {"matchLabels": _LABELS},
                 "template": {
                     "metadata": {"labels": _LABELS, **annotations},
-                    "spec": _pod(dns, image, node_binary),
+                    "spec": _pod(dns, image, node_binary) | may_bind,
                 },
             },
         },
@@ -101,15 +111,15 @@ def autoscaler(context: AddOnContext) -> Chart | None:
     return DNS_AUTOSCALER.configured(context, values)
 
 
-def _corefile(cluster: ClusterSpec) -> str:
+def _corefile(cluster: ClusterSpec, port: int) -> str:
     dns = cluster.kube_dns
     upstream = " ".join(dns.upstream_nameservers) or "/etc/resolv.conf"
     stubs = "".join(
-        f"{domain}:{_PORT} {{\n    errors\n    cache 30\n    forward . {' '.join(servers)}\n}}\n"
+        f"{domain}:{port} {{\n    errors\n    cache 30\n    forward . {' '.join(servers)}\n}}\n"
         for domain, servers in sorted(dns.stub_domains.items())
     )
     return f"""\
-.:{_PORT} {{
+.:{port} {{
     errors
     health {{
         lameduck 3s
@@ -132,9 +142,9 @@ def _corefile(cluster: ClusterSpec) -> str:
 {stubs}"""
 
 
-def _service(cluster: ClusterSpec) -> Object:
+def _service(cluster: ClusterSpec, port: int) -> Object:
     # A Corefile that was written for kOps serves on the usual port.
-    port = 53 if cluster.kube_dns.external_core_file else _PORT
+    port = _PORT if cluster.kube_dns.external_core_file else port
     return {
         "apiVersion": "v1",
         "kind": "Service",

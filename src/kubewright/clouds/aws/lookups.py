@@ -45,7 +45,7 @@ def resolve(aws: Aws, manifest: Manifest, status: ClusterStatus, store_url: str)
         # Only a new cluster: AWS cannot rename a load balancer or a target group, and a new
         # default must not change a cluster that exists.
         known.single_dashes = known.termination_handler_by_default = True
-        known.dns_autoscaler_by_default = True
+        known.dns_autoscaler_by_default = known.dns_on_port_53 = True
     found = Resolver(aws, manifest, known.merged_into(status))
     found.account()
     found.bucket(store_url, ())

@@ -50,6 +50,7 @@ class AwsStatus(CloudStatus):
     """Whether the names of load balancers and target groups never contain `--`."""
     termination_handler_by_default: bool = stored("terminationHandlerByDefault", False, FLAG)
     dns_autoscaler_by_default: bool = stored("dnsAutoscalerByDefault", False, FLAG)
+    dns_on_port_53: bool = stored("dnsOnPort53", False, FLAG)
 
     agent_level: int = stored("agentLevel", 0, INTEGER)
     """The highest `bundle.required_level` that the stored agent is known to meet."""

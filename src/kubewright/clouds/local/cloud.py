@@ -118,6 +118,7 @@ class LocalCloud(SelfManagedCloud):
         refill_cache(self._control.home)
         node_binaries.fetch_all(self.status.versions, self.listener)
         images.busybox_archive(self.listener)
+        self.add_ons()
 
     def graph(self) -> Graph:
         name, control = self.manifest.name, self._control
@@ -144,9 +145,10 @@ class LocalCloud(SelfManagedCloud):
 
     def add_ons(self) -> list[Object]:
         # Importing an image of CoreDNS into every node would be a fifth of a start's work.
-        dns = coredns(self.manifest.cluster, images.BUSYBOX, node_binary=f"{BIN}/coredns")
+        has_controllers, binary = CONTROLLERS in self.status.versions, f"{BIN}/coredns"
+        dns = coredns(self.manifest.cluster, images.BUSYBOX, binary, on_port_53=has_controllers)
         objects = dns + storage.storage_class()
-        if CONTROLLERS in self.status.versions:
+        if has_controllers:
             # kind's class is called that.
             objects.append(storage.named_class("standard"))
             objects += network_policy_access() + service_controller_access()

@@ -73,7 +73,12 @@ def name_server(context: ModelContext) -> list[Object]:
     usual = f"registry.k8s.io/coredns/coredns:v{context.status.versions['coredns']}"
     nodes = sum(group.minimum for group in context.manifest.node_groups.values())
     image = context.spec.kube_dns.core_dns_image or usual
-    objects = coredns(context.spec, image, nodes=None if _autoscales_dns(context) else nodes)
+    objects = coredns(
+        context.spec,
+        image,
+        nodes=None if _autoscales_dns(context) else nodes,
+        on_port_53=context.aws_status.dns_on_port_53,
+    )
     image_mirror(context.spec).rewrite(objects)
     return objects
 
