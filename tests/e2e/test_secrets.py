@@ -210,13 +210,16 @@ def test_no_status_log_or_dump_has_a_secret(user):
     assert_no_marker(*(path.read_text() for path in files))
 
 
-def test_the_store_forgets_the_secrets_of_removed_services(user):
+def test_the_store_has_no_readable_secret_of_a_removed_service(user):
     declare(user, {})
     previewed(user)
     apply(user)
 
     store = user.home / ".local/share/kubewright/state" / NAME
     texts = [file.read_text() for file in (store / "cluster.json", *store.glob("history/*"))]
-    texts += [gzip.decompress(file.read_bytes()).decode() for file in store.glob("services/*")]
+    for file in store.glob("services/*"):
+        content = file.read_bytes()
+        is_packed = content.startswith(b"\x1f\x8b")
+        texts.append((gzip.decompress(content) if is_packed else content).decode(errors="replace"))
     assert len(texts) > 4
     assert_no_marker(*(text.replace(f"{MARKER}-asset", "") for text in texts))
