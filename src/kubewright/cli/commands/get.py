@@ -13,7 +13,6 @@ from kubewright.cli.parsing.verbs import Verb
 from kubewright.cli.ui.output import complain, note, say, say_documents, say_table
 from kubewright.cli.ui.tables import instance_data, say_clusters, say_groups, say_instances
 from kubewright.errors import KubewrightError
-from kubewright.lifecycle.context import Context
 
 if TYPE_CHECKING:
     from kubewright.lifecycle.context import Context

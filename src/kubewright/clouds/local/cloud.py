@@ -21,10 +21,10 @@ from kubewright.clouds.local.kept_binaries import refill_cache
 from kubewright.clouds.local.load_balancers import service_controller_access
 from kubewright.clouds.local.machine_root import RESERVED
 from kubewright.clouds.local.machine_spec import CONTROLLERS
-from kubewright.clouds.local.mounts import missing_directories, mount_problems
+from kubewright.clouds.local.mounts import check_directories, mount_problems
 from kubewright.clouds.local.status import LocalStatus
 from kubewright.directories import data_directory
-from kubewright.errors import InvalidInput, Problem
+from kubewright.errors import Problem
 from kubewright.graph.plan import Change
 from kubewright.graph.resources import Graph, Resource
 from kubewright.kube.client import Object
@@ -86,8 +86,7 @@ class LocalCloud(SelfManagedCloud):
         return LocalStatus(parent, port, runs_pods).merged_into(status)
 
     def check(self, graph: Graph, changes: Sequence[Change]) -> None:
-        if missing := list(missing_directories(self.manifest)):
-            raise InvalidInput(missing)
+        check_directories(self.manifest)
 
     def warnings(self) -> list[str]:
         if _has_workers(self.manifest) or LocalStatus.of(self.status).control_plane_runs_pods:
@@ -109,8 +108,7 @@ class LocalCloud(SelfManagedCloud):
 
     def prepare(self) -> None:
         host.require_usable()
-        if missing := list(missing_directories(self.manifest)):
-            raise InvalidInput(missing)
+        check_directories(self.manifest)
         ours = self._control.status().get("ports", {})
         for port in self._ports:
             if port not in ours and not addresses.is_free(int(port)):
@@ -118,6 +116,7 @@ class LocalCloud(SelfManagedCloud):
         refill_cache(self._control.home)
         node_binaries.fetch_all(self.status.versions, self.listener)
         images.busybox_archive(self.listener)
+        # This fetches the charts, so that a failure comes before any change.
         self.add_ons()
 
     def graph(self) -> Graph:
@@ -144,8 +143,8 @@ class LocalCloud(SelfManagedCloud):
         )
 
     def add_ons(self) -> list[Object]:
-        # Importing an image of CoreDNS into every node would be a fifth of a start's work.
         has_controllers, binary = CONTROLLERS in self.status.versions, f"{BIN}/coredns"
+        # Importing an image of CoreDNS into every node would be a fifth of a start's work.
         dns = coredns(self.manifest.cluster, images.BUSYBOX, binary, on_port_53=has_controllers)
         objects = dns + storage.storage_class()
         if has_controllers:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from kubewright.clouds.local.machine_root import RESERVED
-from kubewright.errors import Problem
+from kubewright.errors import InvalidInput, Problem
 from kubewright.spec.manifest import Manifest
 
 _MOUNTS = ("spec", "local", "mounts")
@@ -31,9 +31,13 @@ def mount_problems(manifest: Manifest) -> Iterator[Problem]:
         taken.append(path)
 
 
-def missing_directories(manifest: Manifest) -> Iterator[Problem]:
+def check_directories(manifest: Manifest) -> None:
+    """Raise if a mount's directory is missing on this machine."""
+    problems = []
     for index, mount in enumerate(manifest.cluster.local.mounts):
         if not Path(mount.host_path).is_dir():
             fix = "Create it, or correct the path, which is relative to the manifest."
             message = f"{mount.host_path} is not a directory"
-            yield manifest.problem(message, fix, path=(*_MOUNTS, index, "hostPath"))
+            problems.append(manifest.problem(message, fix, path=(*_MOUNTS, index, "hostPath")))
+    if problems:
+        raise InvalidInput(problems)
