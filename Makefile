@@ -5,13 +5,18 @@ BIN := .venv/bin
 UV := .venv/uv/bin/uv
 OFFLINE := scripts/offline
 
-.PHONY: test test-boot test-long test-cgroup2 check-addons unit lint setup binaries demo demo-down \
+.PHONY: test test-boot test-ssh test-long test-cgroup2 check-addons unit lint setup binaries demo demo-down \
 	bench docs protocol pins
 
-# The boot test sets up a network, so it gets a network namespace of its own.
+# The boot test and the SSH tests each set up a network, so each gets a network namespace.
 test: lint binaries
 	$(OFFLINE) $(BIN)/pytest --numprocesses=auto --durations=10
 	$(OFFLINE) $(BIN)/pytest tests/boot
+	$(OFFLINE) $(BIN)/pytest tests/ssh
+
+# It needs real root, for systemd.
+test-ssh: binaries
+	$(OFFLINE) $(BIN)/pytest tests/ssh
 
 # It needs real root, for loop devices and systemd.
 test-boot: binaries
@@ -58,6 +63,7 @@ $(UV):
 binaries: setup
 	$(BIN)/python -m tests.downloads
 	$(BIN)/python -m tests.boot.image
+	$(BIN)/python -m tests.ssh.image
 
 demo: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/demo

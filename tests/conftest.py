@@ -14,6 +14,7 @@ pytest.register_assert_rewrite(
     "tests.e2e.terraform",
     "tests.e2e.traffic",
     "tests.markers",
+    "tests.ssh.rack",
 )
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -5,10 +5,11 @@ import pytest
 from kubewright.addons.sources import SOURCES
 from kubewright.clouds.aws.add_ons import catalog, nodes
 from kubewright.clouds.aws.add_ons.sources import AWS_SOURCES
-from kubewright.clouds.local.charts import newest_chart_versions, releases
+from kubewright.clouds.charts import newest_chart_versions, releases
 from kubewright.registry import descriptor_of
 from kubewright.spec.versions import minor
 from tests.addons import cases
+from tests.e2e.users import EXAMPLES
 from tests.spec.samples import built, manifest
 
 
@@ -44,3 +45,17 @@ def test_the_local_cloud_installs_releases_that_the_check_has(kubernetes):
     assert len(found) == len(names)
     for name, release in found.items():
         assert release in [case.release for case in cases.distinct(checked)[name]]
+
+
+@pytest.mark.parametrize(
+    "network", ["cilium: {enableEncryption: true}", "calico: {wireguardEnabled: true}"]
+)
+def test_the_ssh_cloud_installs_pod_networks_that_the_check_has(network):
+    text = (EXAMPLES / "ssh.yaml").read_text()
+    desired = built(text.replace("  ssh:", f"  networking: {{{network}}}\n  ssh:"))
+    (kubernetes,) = (each for each in cases.VERSIONS if minor(each) == 34)
+    versions = newest_chart_versions(desired, kubernetes) | {"kubernetes": kubernetes}
+    found = releases(desired, versions)
+    assert found
+    for name, release in found.items():
+        assert release in [case.release for case in cases.distinct(kubernetes)[name]]

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from kubewright.binaries import conda
-from kubewright.clouds.local.images import add_file
+from kubewright.binaries.image_archives import add_file
 from kubewright.errors import KubewrightError
 from kubewright.events import Finished, Started, ignore
 

@@ -19,7 +19,7 @@ from tests.boot.container import cgroup_of
 from tests.boot.image import image
 
 GATEWAY = "172.20.255.254"
-_MASKED = """console-getty.service apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service
+MASKED = """console-getty.service apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service
     networking.service systemd-binfmt.service sys-kernel-debug.mount sys-kernel-tracing.mount"""
 
 
@@ -45,6 +45,54 @@ def network():
                 subprocess.run(["ip", "link", "delete", link["ifname"]], capture_output=True)
 
 
+def start_container(directory, root, console, address, gateway, bridge):
+    """Boot systemd in namespaces of its own, with one link to the bridge."""
+    spaces = ["unshare", "--mount", "--net", "--uts", "--ipc", "--pid", "--fork", "--kill-child"]
+    process = subprocess.Popen(
+        [*spaces, sys.executable, "-m", "tests.boot.container", directory, root],
+        stdin=subprocess.PIPE,
+        stdout=console,
+        stderr=console,
+        cwd=Path(__file__).parents[2],
+    )
+    while Path(f"/proc/{process.pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink():
+        time.sleep(0.01)
+    ip(f"link add v{process.pid} master {bridge} up type veth peer name eth0 netns {process.pid}")
+    for step in (
+        "link set lo up",
+        "link set eth0 up",
+        f"address add {address} dev eth0",
+        f"route add default via {gateway}",
+    ):
+        ip(step, inside=process.pid)
+    process.stdin.close()
+    return process
+
+
+def init_of(process):
+    return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+
+
+def run_in(process, *command):
+    enter = [
+        "nsenter",
+        f"--target={init_of(process)}",
+        "--mount",
+        "--net",
+        "--pid",
+        "--uts",
+        "--root",
+    ]
+    return subprocess.run([*enter, *command], capture_output=True, text=True, errors="replace")
+
+
+def cut_power(process, name):
+    with suppress(OSError, ValueError):
+        os.kill(init_of(process), 9)
+    process.wait()
+    cgroups.remove(cgroup_of(name))
+
+
 class Hypervisor:
     def __init__(self, aws, region, directory, metadata, publishers):
         self._aws, self._region, self._directory = aws, region, directory
@@ -65,8 +113,7 @@ class Hypervisor:
 
     def run(self, name, *command):
         """On the instance."""
-        enter = ["nsenter", f"--target={self._init(name)}", "--mount", "--net", "--pid", "--root"]
-        done = subprocess.run([*enter, *command], capture_output=True, text=True, errors="replace")
+        done = run_in(self.running[name], *command)
         return done.stdout + done.stderr
 
     def _follow(self):
@@ -99,38 +146,9 @@ class Hypervisor:
         console, its_end = pty.openpty()
         (directory / "console").symlink_to(os.ttyname(its_end))
         threading.Thread(target=self._record, args=(name, console), daemon=True).start()
-        spaces = [
-            "unshare",
-            "--mount",
-            "--net",
-            "--uts",
-            "--ipc",
-            "--pid",
-            "--fork",
-            "--kill-child",
-        ]
-        command = [*spaces, sys.executable, "-m", "tests.boot.container", directory, image()]
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=its_end,
-            stderr=its_end,
-            cwd=Path(__file__).parents[2],
+        self.running[name] = start_container(
+            directory, image(), its_end, f"{address}/16", GATEWAY, "vpc"
         )
-        self.running[name] = process
-        while (
-            Path(f"/proc/{process.pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink()
-        ):
-            time.sleep(0.01)
-        ip(f"link add {name[:15]} master vpc up type veth peer name eth0 netns {process.pid}")
-        for step in (
-            "link set lo up",
-            "link set eth0 up",
-            f"address add {address}/16 dev eth0",
-            f"route add default via {GATEWAY}",
-        ):
-            ip(step, inside=process.pid)
-        process.stdin.close()
 
     def _make_volumes(self, name):
         """A loop device for each of the launch template's volumes but the root one."""
@@ -166,7 +184,7 @@ class Hypervisor:
         for path, text in files.items():
             (etc / path).parent.mkdir(parents=True, exist_ok=True)
             (etc / path).write_text(text)
-        masked = {f"etc/systemd/system/{unit}": "/dev/null" for unit in _MASKED.split()}
+        masked = {f"etc/systemd/system/{unit}": "/dev/null" for unit in MASKED.split()}
         for path, target in (masked | self.links).items():
             (etc.parent / path).parent.mkdir(parents=True, exist_ok=True)
             (etc.parent / path).symlink_to(target)
@@ -191,16 +209,8 @@ class Hypervisor:
         if name in self.running and not device.exists():
             device.hardlink_to(disk)
 
-    def _init(self, name):
-        pid = self.running[name].pid
-        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
-
     def _end(self, name):
-        """As when the power goes."""
-        with suppress(OSError, ValueError):
-            os.kill(self._init(name), 9)
-        self.running.pop(name).wait()
-        cgroups.remove(cgroup_of(name))
+        cut_power(self.running.pop(name), name)
         for link in (self._directory / name).glob("volumes/*"):
             subprocess.run(["losetup", "--detach", link.readlink()], check=True)
         # Each has most of a gigabyte of programs.

@@ -13,10 +13,12 @@ import tarfile
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from kubewright.addons.sources import SOURCES
+from kubewright.binaries.image_archives import NAME_ANNOTATION, add_file
 from kubewright.clouds.aws import machine_spec
 from kubewright.clouds.aws.add_ons.sources import AWS_SOURCES
 from kubewright.clouds.local import images, node_binaries
@@ -80,7 +82,9 @@ class Publishers:
         binaries = {file.name: file for file in kubernetes_bin(kubernetes).iterdir()}
         binaries |= image.from_debian() | {"helm": binary("helm", ignore)}
         binaries["ecr-credential-provider"] = Path("/bin/true")
-        for release in downloads_for({"kubernetes": kubernetes, **VERSIONS}, True, "amd64"):
+        versions = {"kubernetes": kubernetes, **VERSIONS}
+        builds = (downloads_for(versions, True, "amd64", old_glibc=old) for old in (False, True))
+        for release in chain.from_iterable(builds):
             if release.url in self._files:
                 continue
             name = release.url.rpartition("/")[2]
@@ -97,6 +101,10 @@ class Publishers:
 
     def _add_image(self, name, tag, archive):
         root = f"https://{REGISTRY}/v2/{name}"
+        # As a mirror has it, for hosts that an operator brings their images to.
+        saved = self._directory / f"{name.rpartition('/')[2]}-{tag}-amd64.tar"
+        self._files[f"https://{REGISTRY}/images/{saved.name}"] = saved
+        _rename(archive, f"{REGISTRY}/{name}:{tag}", saved)
         with tarfile.open(archive) as tar:
             blobs = {member.name: tar.extractfile(member).read() for member in tar}
         digest = json.loads(blobs["index.json"])["manifests"][0]["digest"]
@@ -141,6 +149,18 @@ class Publishers:
                 pass
 
         return Handler
+
+
+def _rename(archive, name, target):
+    with tarfile.open(archive) as source, tarfile.open(target, "w") as tar:
+        for member in source:
+            content = source.extractfile(member).read()
+            if member.name == "index.json":
+                (index := json.loads(content))["manifests"][0]["annotations"] = {
+                    NAME_ANNOTATION: name
+                }
+                content = json.dumps(index).encode()
+            add_file(tar, member.name, content)
 
 
 def _coredns_image(directory):
@@ -211,7 +231,7 @@ def _chart(chart, release):
     workload = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w") as tar:
-        images.add_file(tar, "chart/Chart.yaml", json.dumps(chart).encode())
-        images.add_file(tar, "chart/templates/one.yaml", json.dumps(workload).encode())
+        add_file(tar, "chart/Chart.yaml", json.dumps(chart).encode())
+        add_file(tar, "chart/templates/one.yaml", json.dumps(workload).encode())
     # With no time in it, its digest is the same at each request.
     return gzip.compress(content.getvalue(), mtime=0)

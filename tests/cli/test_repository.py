@@ -77,7 +77,18 @@ def test_a_self_hosted_runner_first_refuses_a_public_repository(kw, home):
         assert "private" in subprocess.getoutput(first["run"] + "echo went on").splitlines()[-1]
 
 
-@pytest.mark.parametrize("cloud", sorted(set(CLOUDS) - {"local"}))
+def test_over_ssh_production_is_highly_available_and_shares_no_host_with_staging(kw):
+    def addresses(environment):
+        _, *groups = json.loads(kw(f"render -f shop/cluster.yaml --env {environment} -o json"))
+        return [[host["address"] for host in each["spec"]["hosts"].values()] for each in groups]
+
+    kw("init shop --cloud ssh")
+    production, staging = addresses("production"), addresses("staging")
+    assert [len(each) for each in production] == [3, 2]
+    assert not {*production[0], *production[1]} & {*staging[0], *staging[1]}
+
+
+@pytest.mark.parametrize("cloud", sorted(set(CLOUDS) - {"local", "ssh"}))
 def test_production_has_three_zones_private_nodes_and_a_closed_api(kw, cloud):
     kw(f"init shop --cloud {cloud}")
     cluster, *groups = json.loads(kw("render -f shop/cluster.yaml --env production -o json"))

@@ -13,7 +13,7 @@ from tests.spec.samples import SHARED, needs_shared
 
 pytestmark = pytest.mark.binaries
 
-FIRST, MAKE = (
+FIRST, _OVER_SSH, MAKE = (
     [line.partition("#")[0].strip() for line in block.splitlines()]
     for block in re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 )

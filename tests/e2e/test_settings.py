@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import pytest
 import urllib3
 
-from kubewright.clouds.local.images import add_file, busybox_archive, write_image
+from kubewright.binaries.image_archives import add_file
+from kubewright.clouds.local.images import busybox_archive, write_image
 from kubewright.events import ignore
 from kubewright.services.tools import binary
 from tests.downloads import registry
@@ -82,13 +83,14 @@ def outside_registry(tmp_path):
 
 
 @contextmanager
-def registry_at(address, directory):
+def registry_at(address, directory, tls=None):
     storage = {"filesystem": {"rootdirectory": str(directory)}}
-    settings = {"version": "0.1", "storage": storage, "http": {"addr": address}}
+    http = {"addr": address, **({"tls": tls} if tls else {})}
+    settings = {"version": "0.1", "storage": storage, "http": http}
     (directory / "registry.yml").write_text(json.dumps(settings))
     with subprocess.Popen([registry(), "serve", directory / "registry.yml"]) as server:
         try:
-            eventually(lambda: urllib3.request("GET", f"http://{address}/v2/").status == 200)
+            eventually(lambda: urllib3.request("GET", f"http://{address}/v2/").status in (200, 400))
             yield
         finally:
             server.kill()

@@ -32,6 +32,8 @@ CHECK_FIRST = {
     "kubewright.store.s3_settings",
     "kubewright.store.wrapping",
 }
+# Only a host runs it, on the agent's own Python, which has AWS' SDK.
+ON_HOSTS = {"kubewright.clouds.ssh.agent.platform"}
 
 
 @cache
@@ -45,7 +47,7 @@ def imports(module):
             named = {f"{node.module}.{alias.name}" for alias in node.names}
         else:
             continue
-        if module in CHECK_FIRST and node not in tree.body:
+        if module in CHECK_FIRST | ON_HOSTS and node not in tree.body:
             named = {name for name in named if not name.startswith((*WITH_SDK, *SDKS))}
         found |= named
     return {name for name in found if name.partition(".")[0] not in sys.stdlib_module_names}

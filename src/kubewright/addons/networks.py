@@ -26,7 +26,7 @@ def charts(context: AddOnContext) -> list[Chart]:
     networking = context.spec.networking
     if networking.calico is not None:
         return [CALICO_CRDS.configured(context, {}), _calico(context, networking.calico)]
-    if networking.choice == "cilium":
+    if context.spec.pod_network == "cilium":
         return [_cilium(context, networking.cilium or Cilium.empty())]
     if networking.flannel is not None:
         return [_flannel(context, networking.flannel)]

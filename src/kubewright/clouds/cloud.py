@@ -178,6 +178,20 @@ class GuardsTerraformPlans(Protocol):
 
 
 @runtime_checkable
+class TunnelsToApi(Protocol):
+    def tunnel(self) -> str:
+        """Return a URL on this machine that leads to the API for as long as this process runs."""
+
+
+@runtime_checkable
+class FetchesAhead(Protocol):
+    """A cloud whose machines get their binaries from the operator's cache."""
+
+    def fetch(self, architectures: Collection[str]) -> None:
+        """Download all that hosts of these architectures need, without contacting any."""
+
+
+@runtime_checkable
 class RetainsVolumes(Protocol):
     """A cloud whose PersistentVolumes can outlive the cluster."""
 

@@ -6,15 +6,17 @@ Every fleet implements `Fleet`. The other protocols are optional, and the engine
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, BinaryIO, ClassVar, Protocol, runtime_checkable
 
+from kubewright.errors import InvalidInput, Problem
 from kubewright.kube.client import Object
 from kubewright.node.config.machine import MachineConfig
 from kubewright.node.init.interface import Failure
 from kubewright.pki.keyring import Keyring
+from kubewright.store.backups import Backups
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Machine:
     spot: bool = False
     # Whether its group chooses among a list of types, which no longer has this machine's.
     unlisted_type: bool = False
+    # Why it cannot be reached, if so. Whether it runs is then not known, and `booted` is None.
+    unreachable: str = ""
+    # Its kernel's host name, where that may differ from `name`. Leader election uses it.
+    hostname: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,17 @@ class Launch:
     group: str
     etcd_member: str | None = None
     replaces: str | None = None
+    host: str | None = None
+    """The host to install, in a group that names its hosts."""
+
+
+class HostProblems(InvalidInput):
+    """What keeps some of the spec's hosts from being used. Nothing was changed on any."""
+
+    def __init__(self, problems: Iterable[Problem], *, may_pass: bool) -> None:
+        super().__init__(problems)
+        self.may_pass = may_pass
+        """Whether all of them can be those of hosts that are still booting."""
 
 
 class Machines(Protocol):
@@ -135,6 +152,26 @@ class AutoscalingGroups(Protocol):
 
     def scale_in(self, name: str) -> None:
         """Remove a machine that its group has no room for, so that none takes its place."""
+
+
+@runtime_checkable
+class PermanentHosts(Protocol):
+    """A fleet of hosts that the spec names. A roll updates them in place, and replaces none."""
+
+    def stage(self, names: Collection[str]) -> None:
+        """Give the hosts the binaries of their group's configuration, and restart nothing."""
+
+    def switch(self, name: str, config: MachineConfig, keyring: Keyring) -> None:
+        """Restart a host's daemons with this configuration, without waiting for them."""
+
+    def stop(self, name: str) -> None:
+        """Stop a host's daemons and containers until `start`, even across a reboot."""
+
+    def sync(self) -> None:
+        """Give each host that answers the current list of its peers, and etcd's settings."""
+
+    def own_backups(self) -> list[Backups]:
+        """Return the directory of backups of each control-plane host that answers."""
 
 
 @runtime_checkable

@@ -120,7 +120,8 @@ class Change:
     @property
     def replaces_machines(self) -> bool:
         """Whether it is a self-managed group's roll."""
-        return (self.action, self.kind) == (Action.REPLACE, "Machines")
+        in_place = self.disruption is Disruption.RESTARTS_SERVICE
+        return self.kind == "Machines" and (self.action is Action.REPLACE or in_place)
 
     def losing(self, loss: DataLoss | None) -> Change:
         """Return the change, marked as destroying this data if there is any."""
@@ -146,7 +147,8 @@ class Change:
     def _describe(self, difference: Difference) -> list[str]:
         old, new = difference.old, difference.new
         if self.replaces_machines and new == WILL_BE_REPLACED:
-            return [f"{difference.field} will be replaced: {old}"]
+            verb = "replaced" if self.action is Action.REPLACE else "restarted"
+            return [f"{difference.field} will be {verb}: {old}"]
         values = self._values(difference)
         if isinstance(old, list) and isinstance(new, list) and len(values) > _LONGEST_LISTS:
             return [f"{difference.field}:", *_by_element(old, new)]

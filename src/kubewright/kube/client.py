@@ -72,8 +72,10 @@ class Client:
         tls: ssl.SSLContext,
         token: Callable[[], str] = str,
         clock: Clock | None = None,
+        title: str = "",
     ) -> None:
-        self.server = server
+        """`title` is what messages call the server, if its URL would mean nothing to a user."""
+        self.server, self._title = server, title or server
         self._tls, self._token, self._clock = tls, token, clock or Clock()
         self._pool = connection_pool(server, tls, CONNECTIONS)
         self._kinds: dict[tuple[str, str], Object] = {}
@@ -131,7 +133,7 @@ class Client:
         """Return /metrics, read on a new connection so that a load balancer may choose another
         server.
         """
-        other = type(self)(self.server, self._tls, self._token, self._clock)
+        other = type(self)(self.server, self._tls, self._token, self._clock, self._title)
         return other._send("GET", "/metrics").data.decode()
 
     def follow(self, path: str) -> Iterator[Object]:
@@ -273,10 +275,10 @@ class Client:
         except urllib3.exceptions.HTTPError as error:
             if error.args and isinstance(error.args[0], ssl.SSLCertVerificationError):
                 raise Untrusted(
-                    f"{self.server} has no valid certificate of this cluster: "
+                    f"{self._title} has no valid certificate of this cluster: "
                     f"{error.args[0].verify_message}"
                 ) from error
-            message = f"the API at {self.server} does not answer"
+            message = f"the API at {self._title} does not answer"
             if proxy := self._pool.proxy:
                 message += f" through the proxy {proxy.netloc}"
             if isinstance(error, urllib3.exceptions.ProxyError):

@@ -37,6 +37,11 @@ def mark_for_update(client: Client, node: str) -> None:
         client.patch(f"{NODES}/{node}", {"metadata": {"annotations": {NEEDS_UPDATE: ""}}})
 
 
+def unmark_for_update(client: Client, node: str) -> None:
+    if client.get(f"{NODES}/{node}"):
+        client.patch(f"{NODES}/{node}", {"metadata": {"annotations": {NEEDS_UPDATE: None}}})
+
+
 def set_tainted(client: Client, node: str, tainted: bool) -> None:
     """Set or remove the taint that makes pods prefer other nodes, and so move only once."""
     found = client.get(f"{NODES}/{node}")

@@ -78,6 +78,23 @@ class ApiHealth:
             time.sleep(max(1 if self.serving and not failures else 0.1, rest(began)))
 
 
+class ReadyServers:
+    """Follows a list of API servers that may change, and offers those that are ready."""
+
+    def __init__(self) -> None:
+        self._health: dict[str, tuple[ApiHealth, threading.Event]] = {}
+
+    def follow(self, addresses: Sequence[str]) -> None:
+        for address in self._health.keys() - set(addresses):
+            self._health.pop(address)[1].clear()
+        for address in set(addresses) - self._health.keys():
+            (is_listed := threading.Event()).set()
+            self._health[address] = ApiHealth(address, is_listed.is_set), is_listed
+
+    def ready(self) -> list[str]:
+        return sorted(each for each, (health, _) in self._health.copy().items() if health.serving)
+
+
 def _relay(client: socket.socket, server: socket.socket) -> None:
     server.settimeout(None)
     for end in (client, server):

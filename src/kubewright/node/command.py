@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from pkgutil import resolve_name
 
-from kubewright.node.config.machine import AGENT
+from kubewright.node.config.machine import AGENT, BOOT
 
 
 def main(platform_class: str = "") -> None:
@@ -21,7 +21,7 @@ def main(platform_class: str = "") -> None:
         case ["install"]:
             from kubewright.node.init.systemd import enable_at_boot
 
-            enable_at_boot("kubewright-boot", [*AGENT, "boot"])
+            enable_at_boot(BOOT, [*AGENT, "boot"])
         case ["boot"]:
             from kubewright.node.agent.boot import boot
 

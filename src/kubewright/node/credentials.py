@@ -3,15 +3,32 @@
 from __future__ import annotations
 
 import json
-from datetime import datetime
+from collections.abc import Callable
+from datetime import datetime, timedelta
 
-from kubewright.node.config.machine import ENCRYPTION_CONFIG, PKI, Facts, MachineConfig, fill
+from kubewright.node.config.machine import (
+    BACKUP_CREDENTIALS,
+    ENCRYPTION_CONFIG,
+    PKI,
+    Facts,
+    MachineConfig,
+    fill,
+)
 from kubewright.pki import encryption
-from kubewright.pki.certificates import Subject, Usage, issue
+from kubewright.pki.certificates import KeyPair, Subject, Usage, issue
 from kubewright.pki.keyring import CertificateAuthority, Keyring
-from kubewright.pki.user_secrets import DOCKER_SECRET, ENCRYPTION_SECRET, SECRET_PREFIX
+from kubewright.pki.user_secrets import (
+    BACKUP_SECRET,
+    DOCKER_SECRET,
+    ENCRYPTION_SECRET,
+    SECRET_PREFIX,
+)
 
+RENEW_WITHIN = timedelta(days=180)
+"""When a cluster renews certificates by itself: before an apply would call them due."""
 _KUBELET_LOGINS = "/var/lib/kubelet/config.json"
+OPTIONAL_FILES = (_KUBELET_LOGINS, BACKUP_CREDENTIALS)
+"""Those that a machine has only while the cluster has their secret."""
 
 
 def credentials(
@@ -19,16 +36,7 @@ def credentials(
 ) -> dict[str, str]:
     """Return the files' contents by path. A worker gets nothing that could sign or decrypt."""
     files = {f"{PKI}/ca.crt": keyring.trusted(CertificateAuthority.KUBERNETES)}
-    for desired in config.certificates:
-        subject = Subject(
-            fill(desired.common_name, facts),
-            tuple(desired.organizations),
-            tuple(Usage(usage) for usage in desired.usages),
-            tuple(fill(name, facts) for name in desired.names),
-        )
-        pair = issue(keyring.signer(CertificateAuthority(desired.ca)), subject, now=now)
-        files[f"{PKI}/{desired.name}.crt"] = pair.certificate
-        files[f"{PKI}/{desired.name}.key"] = pair.key
+    files |= certificates(config, facts, keyring.signer, now)
     if config.control_plane:
         signer = keyring.signer(CertificateAuthority.KUBERNETES)
         files |= {
@@ -42,6 +50,30 @@ def credentials(
         }
     if version := config.versions.get(SECRET_PREFIX + DOCKER_SECRET):
         files[_KUBELET_LOGINS] = keyring.user_secrets[DOCKER_SECRET][version]
+    if version := config.versions.get(SECRET_PREFIX + BACKUP_SECRET):
+        files[BACKUP_CREDENTIALS] = json.loads(keyring.user_secrets[BACKUP_SECRET][version])
+    return files
+
+
+def certificates(
+    config: MachineConfig,
+    facts: Facts,
+    signer: Callable[[CertificateAuthority], KeyPair],
+    now: datetime,
+) -> dict[str, str]:
+    """Return only the machine's own certificates and their keys."""
+    files = {}
+    for desired in config.certificates:
+        subject = Subject(
+            fill(desired.common_name, facts),
+            tuple(desired.organizations),
+            tuple(Usage(usage) for usage in desired.usages),
+            # One fact may hold several names.
+            tuple(name for each in desired.names for name in fill(each, facts).split()),
+        )
+        pair = issue(signer(CertificateAuthority(desired.ca)), subject, now=now)
+        files[f"{PKI}/{desired.name}.crt"] = pair.certificate
+        files[f"{PKI}/{desired.name}.key"] = pair.key
     return files
 
 

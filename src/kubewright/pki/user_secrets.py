@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 ENCRYPTION_SECRET = "encryptionconfig"
 DOCKER_SECRET = "dockerconfig"
+BACKUP_SECRET = "backupcredentials"
 SECRET_PREFIX = "secret."
 """Among a cluster's and a machine's versions, it precedes the name of a secret."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kubewright.api.manifest import LoadedManifest
 from kubewright.api.store import Store
+from kubewright.clouds.fleet import HostProblems
 from kubewright.errors import Conflict, KubewrightError
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.dispatch import desired_cluster
@@ -14,11 +15,13 @@ from kubewright.provider import data_loss, saved_plans
 from kubewright.provider.cluster_schema import TIMEOUTS
 from kubewright.provider.connection import FACTS, as_promised, facts
 from kubewright.provider.documents import services_digest, to_documents
-from kubewright.provider.drift import UNFINISHED, own_record
+from kubewright.provider.drift import UNFINISHED, own_record, stored_plan
 from kubewright.provider.planning import delete_command, existing
 from kubewright.provider.protocol.handlers import Call, Refused
 from kubewright.provider.protocol.values import Values
 from kubewright.provider.settings import Settings
+from kubewright.registry import has_feature
+from kubewright.registry.features import Feature
 from kubewright.spec.document import Document
 from kubewright.spec.durations import parse_duration
 from kubewright.store.record import Record
@@ -28,6 +31,7 @@ _AFTER_CREATE = (
     "What was built stays, but is not in Terraform's state yet. The next `terraform apply` goes "
     "on from here, and destroys nothing. To give up instead, run:\n  {command}"
 )
+_BOOT_SECONDS = 600
 _AFTER_UPDATE = "The next apply goes on from here."
 
 
@@ -40,6 +44,7 @@ def create(settings: Settings, call: Call, planned: Values) -> Values:
     context, documents = settings.context(call, timeout=timeout), to_documents(planned)
     store = context.state.cluster(name)
     record = store.find()
+    _wait_for_hosts(context, name, documents, timeout)
     if not (record and record.status.unfinished_create):
         check_is_new(context, name)
         cluster = desired_cluster(context, name, documents)
@@ -58,7 +63,8 @@ def update(settings: Settings, call: Call, prior: Values, planned: Values) -> Va
     context = settings.context(call, recorded=prior["state_store"], timeout=timeout)
     record = existing(context, prior)
     documents = to_documents(planned, record.documents)
-    saved_plans.check_drift(record.name, Store(context).cluster(record.name).plan().changes, prior)
+    _wait_for_hosts(context, record.name, documents, timeout)
+    saved_plans.check_drift(record.name, stored_plan(context, record.name).changes, prior)
     saved_plans.check_store(call, record)
     call.advice_on_failure = _AFTER_UPDATE
     call.state_on_failure = _state(call, context, planned, UNFINISHED)
@@ -124,6 +130,22 @@ def _deletable(context: Context, state: Values) -> Record | None:
             fix=f"Set {setting} to false and apply that first.",
         )
     return record
+
+
+def _wait_for_hosts(context: Context, name: str, documents: list[Document], timeout: float) -> None:
+    """Wait for sshd on machines that Terraform may have made a moment ago."""
+    clouds = (each.text("spec", "cloudProvider") for each in documents)
+    if not any(has_feature(cloud, Feature.SSH_HOSTS) for cloud in clouds):
+        return None
+    cloud = desired_cluster(context, name, documents).cloud
+    deadline = context.clock.monotonic() + min(timeout / 2, _BOOT_SECONDS)
+    while True:
+        try:
+            return cloud.prepare()
+        except HostProblems as error:
+            if not error.may_pass or context.clock.monotonic() >= deadline:
+                raise
+        context.clock.sleep(2)
 
 
 def _apply(context: Context, planned: Values, documents: list[Document], timeout: float) -> None:

@@ -6,8 +6,9 @@ import shlex
 from contextlib import suppress
 
 from kubewright.api.store import Store
+from kubewright.clouds.fleet import HostProblems
 from kubewright.errors import InvalidInput, KubewrightError
-from kubewright.graph.plan import Change
+from kubewright.graph.plan import Change, Plan
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.store_protection import STORE_KIND
 from kubewright.lifecycle.stored.renderings import digests
@@ -84,8 +85,16 @@ def _spec(state: Values, record: Record) -> Values:
     return stored
 
 
+def stored_plan(context: Context, name: str) -> Plan:
+    """Plan the stored spec. A host that is lost must not block the plan that removes it."""
+    try:
+        return Store(context).cluster(name).plan()
+    except HostProblems as error:
+        return Plan(name, (), unobserved=error.message)
+
+
 def observed_changes(call: Call, context: Context, record: Record) -> tuple[Change, ...]:
-    found = Store(context).cluster(record.name).plan()
+    found = stored_plan(context, record.name)
     if found.unobserved:
         call.warn(
             f"Part of cluster {record.name} could not be compared",

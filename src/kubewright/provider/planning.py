@@ -7,6 +7,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from kubewright.clouds.fleet import HostProblems
 from kubewright.errors import InvalidInput, NotFound
 from kubewright.graph.plan import Disruption, Plan
 from kubewright.lifecycle.cluster import Cluster
@@ -183,7 +184,15 @@ def _cloud_chooses_version(record: Record) -> bool:
 
 
 def _preview(call: Call, cluster: Cluster, config: Values) -> None:
-    plan = plan_cluster(cluster, ApplyOptions())
+    try:
+        plan = plan_cluster(cluster, ApplyOptions())
+    except HostProblems as error:
+        if not error.may_pass:
+            raise
+        # This very apply may make them.
+        detail = f"{error.message}\n\nThe apply waits for them."
+        call.warn(f"Some hosts of cluster {cluster.manifest.name} do not answer yet", detail)
+        return
     engine_of(cluster).check_plan(plan)
     data_loss.check_plan(call, plan, config)
     warn_of(call, plan, by_manifest="manifest_path" in config)

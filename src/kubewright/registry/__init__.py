@@ -14,6 +14,7 @@ from kubewright.registry.features import Feature
 
 CLOUDS = {
     "local": "kubewright.clouds.local",
+    "ssh": "kubewright.clouds.ssh",
     "aws": "kubewright.clouds.aws",
     "ovh": "kubewright.clouds.ovh",
     "eks": "kubewright.clouds.eks",

@@ -39,6 +39,8 @@ class CloudDescriptor:
     starter: RepositoryStarter = RepositoryStarter()
 
 
+UPSTREAM_RELEASES = ("1.32.13", "1.33.13", "1.34.12", "1.35.9", "1.36.5")
+"""The versions of Kubernetes on a cloud whose hosts run upstream's binaries."""
 API_ACCESS = """
   # Replace this example with your own addresses. The workflow's runners must be among them.
   kubernetesApiAccess: [192.0.2.0/24]"""

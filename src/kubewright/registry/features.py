@@ -11,7 +11,11 @@ class Feature(Enum):
     MANAGED = auto()
     """The cloud runs the control plane and the node pools, and chooses the patch version."""
     SYSTEMD_HOSTS = auto()
-    """Machines are Linux hosts with systemd, on which the agent downloads upstream binaries."""
+    """Machines are Linux hosts with systemd, which run upstream's binaries."""
+    OS_SETTINGS = auto()
+    """Machines are made for the cluster, so the spec sets their packages, disks and clock."""
+    SSH_HOSTS = auto()
+    """The spec names hosts that exist already. They are reached by SSH, and updated in place."""
     UNATTENDED_LAUNCH = auto()
     """Machines are launched and join by themselves, so an apply need not wait for them."""
     CHART_ADD_ONS = auto()
@@ -27,6 +31,8 @@ class Feature(Enum):
     """The spec lays out the subnets of that network."""
     POD_CIDR = auto()
     """The spec chooses the pods' CIDR."""
+    API_NAME = auto()
+    """The spec can give the API a DNS name."""
     API_ALLOWLIST = auto()
     """Access to the API can be limited to a list of CIDRs."""
     PRIVATE_ENDPOINT = auto()

@@ -15,6 +15,7 @@ from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.scaffold import aws as starter_aws
 from kubewright.scaffold.aws import AwsChoices
+from kubewright.scaffold.ssh import hosts_by_group
 from kubewright.spec.assignments import set_field, unset_field
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
 from kubewright.spec.manifest import Manifest
@@ -41,6 +42,8 @@ class Choices:
     aws: AwsChoices = field(default_factory=AwsChoices)
     place: Mapping[str, str] = field(default_factory=dict)
     """Fields that say where a managed cluster is, by their dotted path."""
+    control_plane_hosts: Sequence[str] = ()
+    node_hosts: Sequence[str] = ()
 
     @property
     def all_zones(self) -> list[str]:
@@ -52,6 +55,8 @@ def starter(choices: Choices) -> Manifest:
     first, members = _cluster(choices), [*_control_plane(choices), *_workers(choices)]
     if has_feature(choices.cloud, Feature.MANAGED):
         members = [_pool(choices, first["spec"])]
+    elif has_feature(choices.cloud, Feature.SSH_HOSTS):
+        members = _with_hosts(choices, first["spec"])
     elif has_feature(choices.cloud, Feature.EC2) and choices.all_zones:
         _fit_to_aws(choices, first["spec"], members)
     cluster = amended(first, choices.assignments, choices.removals)
@@ -162,6 +167,20 @@ def _pool(choices: Choices, spec: dict[str, Any]) -> dict[str, Any]:
         spec["kubernetesApiAccess"] = list(choices.aws.admin_access)
     found["spec"] |= {key: value for key, value in given.items() if value}
     return found
+
+
+def _with_hosts(choices: Choices, spec: dict[str, Any]) -> list[dict[str, Any]]:
+    if choices.aws.networking:
+        spec["networking"] = {choices.aws.networking: {}}
+    if choices.aws.api_public_name:
+        spec["masterPublicName"] = choices.aws.api_public_name
+    roles = {"control-plane": Role.CONTROL_PLANE, "nodes": Role.NODE}
+    words = {"control-plane": choices.control_plane_hosts, "nodes": choices.node_hosts}
+    return [
+        _member(choices.name, "InstanceGroup", name, {"role": roles[name].value, "hosts": hosts})
+        for name, hosts in hosts_by_group(words).items()
+        if hosts
+    ]
 
 
 def _fit_to_aws(choices: Choices, spec: dict[str, Any], groups: list[dict[str, Any]]) -> None:

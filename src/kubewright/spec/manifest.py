@@ -44,6 +44,11 @@ class Manifest:
         """The groups whose machines join Kubernetes."""
         return {name: one for name, one in self.groups.items() if one.role is not Role.BASTION}
 
+    @property
+    def host_groups(self) -> dict[str, str]:
+        """The group of each host that the spec names."""
+        return {host: name for name, group in self.groups.items() for host in group.hosts}
+
     def documents(self) -> list[dict[str, Any]]:
         """Return what the user set, in normal form. `build` makes an equal manifest of it."""
         return [

@@ -9,6 +9,7 @@ from kubewright.errors import InvalidInput, Problem
 MAX_CLUSTER_NAME = 200
 # A node's name is also a label value, which holds 63 characters: this leaves room for "-99999".
 MAX_GROUP_NAME = 57
+MAX_HOST_NAME = 63
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 

@@ -34,6 +34,7 @@ PART_BYTES = 64 * 2**20
 
 _SETTINGS = "control/settings.json"
 _NEWER = "control/newer-epoch.json"
+_FORMED = "control/formed-"
 _INDEX = "backup.json"
 _STORED_KEYS = {"initial_members": "founders"}
 _ANOTHER = "Choose another from `kubewright backup list`."
@@ -105,6 +106,14 @@ def taken_at(path: str) -> datetime:
     return datetime.strptime(path.partition("/")[2].partition("-")[0], _TIME).replace(tzinfo=UTC)
 
 
+def control_files(settings: EtcdSettings, formed: datetime | None) -> dict[str, str]:
+    """Return the files that a machine with a directory of its own must be given, by path."""
+    stored = {_STORED_KEYS.get(key, key): value for key, value in asdict(settings).items()}
+    # The mark first: with the settings alone, an initial member could start empty.
+    mark = {f"{_FORMED}{settings.epoch}": formed.isoformat()} if formed else {}
+    return mark | {_SETTINGS: json.dumps(stored, indent=1)}
+
+
 class Backups:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
@@ -116,8 +125,7 @@ class Backups:
         with suppress(Damaged):
             if settings == self.settings():
                 return
-        stored = {_STORED_KEYS.get(key, key): value for key, value in asdict(settings).items()}
-        self._blobs.write(_SETTINGS, json.dumps(stored, indent=1).encode())
+        self._blobs.write(_SETTINGS, control_files(settings, None)[_SETTINGS].encode())
 
     def supersedes(self, settings: EtcdSettings, other: Epoch) -> bool:
         """Say whether the settings come from a restore that was started after `other`."""
@@ -142,7 +150,7 @@ class Backups:
         return max(newer, key=lambda each: each.revision, default=None)
 
     def formed(self, epoch: str) -> datetime | None:
-        blob = self._blobs.read(f"control/formed-{epoch}")
+        blob = self._blobs.read(_FORMED + epoch)
         try:
             return datetime.fromisoformat(blob.content.decode()).astimezone(UTC) if blob else None
         except ValueError:
@@ -150,7 +158,7 @@ class Backups:
             return datetime.fromtimestamp(0, UTC)
 
     def mark_formed(self, epoch: str, now: datetime) -> None:
-        self._blobs.create(f"control/formed-{epoch}", now.isoformat().encode())
+        self._blobs.create(_FORMED + epoch, now.isoformat().encode())
 
     def paths(self, cluster: str | None = None) -> list[str]:
         """Return the backups' paths, oldest first.

@@ -43,7 +43,7 @@ class StoreKey:
     """One cluster's key. During a rotation there are several, and the last one encrypts."""
 
     def __init__(
-        self, blobs: Blobs, path: str, url: str, unwrap: Unwrap, *, is_withheld: bool = False
+        self, blobs: Blobs, path: str, url: str, unwrap: Unwrap | None, *, is_withheld: bool = False
     ) -> None:
         self._is_withheld = is_withheld
         self._blobs, self._path, self._url, self._unwrap = blobs, path, url, unwrap
@@ -127,7 +127,9 @@ class StoreKey:
         reasons = []
         for recipient in sorted(wrapped):
             try:
-                return dict(json.loads(self._unwrap(self._cluster, recipient, wrapped[recipient])))
+                if self._unwrap:
+                    opened = self._unwrap(self._cluster, recipient, wrapped[recipient])
+                    return dict(json.loads(opened))
             except TemporaryError:
                 raise
             except KubewrightError as error:

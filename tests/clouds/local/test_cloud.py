@@ -2,7 +2,8 @@ import pytest
 
 from kubewright import KubewrightError, load, open_store
 from kubewright.clock import Clock
-from kubewright.clouds.local import addresses, charts
+from kubewright.clouds import charts
+from kubewright.clouds.local import addresses
 from kubewright.clouds.local.cloud import LocalCloud
 from kubewright.events import ignore
 from kubewright.store.status import ClusterStatus

@@ -19,11 +19,17 @@ if TYPE_CHECKING:
     from kubewright.spec.manifest import Manifest
 
 _AWS = "On AWS"
+_ON_HOSTS = ("--networking", "--api-public-name")
+_NOT_ON_HOSTS = ("--zones", "--control-plane-zones", "--control-plane-count", "--node-count")
 _ON_MANAGED = ("--node-size", "--node-volume-size", "--admin-access")
 
 
 def _aws(metavar: str | None, help_text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help_text, rich_help_panel=_AWS, **more)
+
+
+def _ssh(help_text: str) -> Any:
+    return typer.Option(metavar="A,B", help=help_text, rich_help_panel="On hosts over SSH")
 
 
 Items = list[str] | None
@@ -82,6 +88,12 @@ def create_cluster(
     region: options.Region = None,
     subscription: options.Subscription = None,
     resource_group: options.ResourceGroup = None,
+    control_plane_hosts: Annotated[
+        Items, _ssh("The control plane's hosts, each as [USER@]HOST[:PORT]: 1, 3 or 5.")
+    ] = None,
+    node_hosts: Annotated[
+        Items, _ssh("The workers' hosts. With none, the control plane runs ordinary pods.")
+    ] = None,
     image: Annotated[
         str | None, _aws("IMAGE", "The AMI of every group; Ubuntu 24.04 if unset.", "--image")
     ] = None,
@@ -119,7 +131,10 @@ def create_cluster(
     ] = None,
     networking: Annotated[
         Literal["cilium", "calico", "amazonvpc", "flannel", "kubenet", "cni"] | None,
-        _aws(None, "The CNI plugin; cilium if unset."),
+        _aws(
+            None,
+            "The CNI plugin; cilium if unset. On ssh too, where it is a built-in one if unset.",
+        ),
     ] = None,
     topology: Annotated[
         Literal["public", "private"] | None,
@@ -152,7 +167,7 @@ def create_cluster(
         _aws(None, "Whether the API's load balancer is public or internal."),
     ] = None,
     api_public_name: Annotated[
-        str | None, _aws("NAME", "The API's DNS name; api.CLUSTER if unset.")
+        str | None, _aws("NAME", "The API's DNS name; api.CLUSTER if unset. On ssh too.")
     ] = None,
     associate_public_ip: Annotated[
         bool | None, _aws(None, "Whether machines in public subnets get a public IP.")
@@ -222,8 +237,12 @@ def create_cluster(
         etcd_storage_type=etcd_storage_type,
         plain={key: value for key, value in plain.items() if value},
     )
-    cloud = cloud or _cloud_of(ctx, listed(zones))
-    if has_feature(cloud, Feature.MANAGED) or (
+    cloud = cloud or ("ssh" if control_plane_hosts else _cloud_of(ctx, listed(zones)))
+    if has_feature(cloud, Feature.SSH_HOSTS):
+        _check_flags_for_hosts(ctx)
+    elif control_plane_hosts or node_hosts:
+        raise KubewrightError("Only --cloud ssh takes hosts.", fix="Use that, or leave them out.")
+    elif has_feature(cloud, Feature.MANAGED) or (
         cloud in CLOUDS and not has_feature(cloud, Feature.EC2) and aws != AwsChoices()
     ):
         _refuse_flags_of_others(ctx, cloud)
@@ -245,6 +264,8 @@ def create_cluster(
             removals=unset or [],
             aws=aws,
             place=options.place(project, region, subscription, resource_group),
+            control_plane_hosts=listed(control_plane_hosts),
+            node_hosts=listed(node_hosts),
         )
     )
     if has_feature(cloud, Feature.EC2) and ssh_public_key and not manifest.cluster.ssh_access:
@@ -259,12 +280,29 @@ def create_cluster(
         _store_and_preview(run, manifest)
 
 
-def _refuse_flags_of_others(ctx: typer.Context, cloud: str) -> None:
-    flags = {
+def _check_flags_for_hosts(ctx: typer.Context) -> None:
+    flags = _given_flags(ctx)
+    refused = [
+        f for f, only in flags.items() if (only and f not in _ON_HOSTS) or f in _NOT_ON_HOSTS
+    ]
+    if refused:
+        fix = "Leave that out. The hosts decide the machines, and their number."
+        raise KubewrightError(f"{', '.join(refused)}: not for --cloud ssh.", fix=fix)
+    if "--control-plane-hosts" not in flags:
+        ctx.fail("Missing option '--control-plane-hosts'.")
+
+
+def _given_flags(ctx: typer.Context) -> dict[str, bool]:
+    """Return each flag that is given, and whether it is among those for AWS."""
+    return {
         p.opts[-1]: getattr(p, "rich_help_panel", "") == _AWS
         for p in ctx.command.params
         if ctx.params.get(str(p.name)) not in (None, False, (), [])
     }
+
+
+def _refuse_flags_of_others(ctx: typer.Context, cloud: str) -> None:
+    flags = _given_flags(ctx)
     if has_feature(cloud, Feature.MANAGED):
         flags = {
             f: (only or "control-plane" in f) and f not in _ON_MANAGED for f, only in flags.items()

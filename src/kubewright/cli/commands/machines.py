@@ -1,6 +1,8 @@
 """The commands that reach into a cluster: `logs`, `shell`, `kubectl` and `load image`."""
 
 import os
+import signal
+import subprocess
 import sys
 from typing import Annotated
 
@@ -43,7 +45,10 @@ def shell(
         list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="A shell if unset.")
     ] = None,
     user: Annotated[
-        str | None, typer.Option(metavar="NAME", help="On aws, the login; the AMI's if unset.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The login; on aws the AMI's if unset, and on ssh the spec's."
+        ),
     ] = None,
 ) -> None:
     """Open a shell on a node, or run a command there. On aws it uses ssh, through any bastion."""
@@ -62,7 +67,7 @@ def kubectl(ctx: typer.Context) -> None:
     from kubewright.directories import data_directory
     from kubewright.files import write_atomically
     from kubewright.lifecycle.use_cases import access
-    from kubewright.lifecycle.use_cases.kubectl import kubectl_binary
+    from kubewright.lifecycle.use_cases.kubectl import kubectl_binary, tunnel
     from kubewright.pki.kubeconfig import to_yaml
     from kubewright.pki.kubeconfig_file import current_context, kubeconfig_paths
 
@@ -76,7 +81,13 @@ def kubectl(ctx: typer.Context) -> None:
         file = data_directory() / "kubeconfigs" / context.state.cluster(name).read().id
         write_atomically(file, to_yaml(access.entry(context, name)).encode())
         environment["KUBECONFIG"] = str(file)
-    os.execve(binary, ["kubectl", *ctx.args], environment)
+    if not (server := tunnel(run.context(), name)):
+        os.execve(binary, ["kubectl", *ctx.args], environment)
+    # The tunnel lives in this process, which leaves Ctrl-C to kubectl. A plugin's name comes first.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    end = ctx.args.index("--") if "--" in ctx.args else len(ctx.args)
+    words = [str(binary), *ctx.args[:end], f"--server={server}", *ctx.args[end:]]
+    raise typer.Exit(subprocess.run(words, env=environment).returncode)
 
 
 def load_image(
@@ -99,5 +110,5 @@ def load_image(
             say(f"Loaded {image}")
 
 
-app = Verb("load", "Load images into a local cluster.")
+app = Verb("load", "Load images into a cluster on the local or the ssh cloud.")
 app.add("image", load_image)

@@ -140,4 +140,5 @@ def _say_stored(run: Invocation, name: str, what: str) -> None:
 create = Verb("secret", "Store a secret that a cluster's machines get.")
 create.add("encryptionconfig", create_secret, "Store the API server's EncryptionConfiguration.")
 create.add("dockerconfig", create_secret, "Store the config.json with which nodes pull images.")
+create.add("backupcredentials", create_secret, "Store the access key for ssh.backupStore.")
 create.add("sshpublickey", create_named_ssh_key)

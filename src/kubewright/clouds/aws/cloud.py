@@ -191,7 +191,7 @@ class AwsCloud(SelfManagedCloud):
 
     @property
     def has_pod_network(self) -> bool:
-        return self.manifest.cluster.networking.choice != "cni"
+        return self.manifest.cluster.pod_network != "cni"
 
     def add_ons(self) -> list[Object]:
         """Return CoreDNS.

@@ -3,6 +3,7 @@
 from kubewright.registry.descriptor import (
     API_ACCESS,
     ONE_NODE,
+    UPSTREAM_RELEASES,
     CloudDescriptor,
     RepositoryStarter,
     identity_setup,
@@ -58,6 +59,8 @@ DESCRIPTOR = CloudDescriptor(
             Feature.MAX_SURGE,
             Feature.REGISTRY_ACCESS,
             Feature.SYSTEMD_HOSTS,
+            Feature.OS_SETTINGS,
+            Feature.API_NAME,
             Feature.UNATTENDED_LAUNCH,
             Feature.CHART_ADD_ONS,
             Feature.NODE_ADD_ONS,
@@ -73,7 +76,7 @@ DESCRIPTOR = CloudDescriptor(
             Feature.ROOT_VOLUME_SIZE,
         }
     ),
-    kubernetes_versions=("1.32.13", "1.33.13", "1.34.12", "1.35.9", "1.36.5"),
+    kubernetes_versions=UPSTREAM_RELEASES,
     starter=RepositoryStarter(
         API_ACCESS + THREE_ZONES, _GROUPS, setup=WORKFLOW_SETUP, login_steps=WORKFLOW_LOGIN
     ),

@@ -29,12 +29,13 @@ from kubewright.node.agent.requests import NOTIFICATION, send_request
 from kubewright.node.agent.store_layout import request_file
 from kubewright.node.config.etcd import members
 from kubewright.node.config.machine import MachineConfig
+from kubewright.node.host.publishing import published_config
 from kubewright.node.init.interface import Failure
 from kubewright.pki.keyring import Keyring
 from kubewright.spec.model.roles import Role
 from kubewright.store import wrapping
 from kubewright.store.cluster import BACKUPS
-from kubewright.store.keys import STORE_KEY, KeysUnavailable, StoreKey
+from kubewright.store.keys import STORE_KEY, StoreKey
 
 # Reading a console is a call for each instance, so it is for those that are new or never joined.
 _WATCHED_FOR = timedelta(hours=1)
@@ -85,7 +86,8 @@ class AwsFleet(Fleet):
         digest, _, held_back = machine.digest.partition("@")
         known = {config.digest: config for config in self.configs.values()} | self._stored
         if digest not in known:
-            known[digest] = self._stored[digest] = self._published(digest)
+            found = published_config(self._store, digest, self.store_key)
+            known[digest] = self._stored[digest] = found
         config = known[digest]
         return (
             replace(config, versions=config.versions | {"kubernetes": held_back})
@@ -96,12 +98,6 @@ class AwsFleet(Fleet):
     @cached_property
     def store_key(self) -> StoreKey:
         return StoreKey(self._store, STORE_KEY, self._context.store_url, wrapping.unwrap)
-
-    def _published(self, digest: str) -> MachineConfig:
-        try:
-            return store_layout.machine_config(self._store, digest, self.store_key)
-        except KeysUnavailable:
-            return store_layout.machine_config(self._store, digest, None)
 
     def launch(self, requests: Sequence[Launch], keyring: Keyring) -> list[str]:
         for request in requests:

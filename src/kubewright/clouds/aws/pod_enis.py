@@ -26,13 +26,13 @@ _MASKED = (
 def pods_use_enis(spec: ClusterSpec) -> bool:
     """Return whether the CNI attaches ENIs, and gives pods addresses of the VPC."""
     cilium = spec.networking.cilium
-    return spec.networking.choice == "amazonvpc" or bool(cilium and cilium.ipam == "eni")
+    return spec.pod_network == "amazonvpc" or bool(cilium and cilium.ipam == "eni")
 
 
 def eni_files(spec: ClusterSpec) -> list[File]:
     """Return the files that stop cloud-init, udev and AWS' tools from managing those ENIs."""
     files = []
-    if pods_use_enis(spec) or spec.networking.choice == "cilium":
+    if pods_use_enis(spec) or spec.pod_network == "cilium":
         files.append(File("/etc/cloud/cloud.cfg.d/99-kubewright.cfg", _NO_HOTPLUG))
     if pods_use_enis(spec):
         files.append(File("/etc/systemd/network/70-kubewright-veth.link", _KEEP_MAC))

@@ -271,7 +271,7 @@ def _certificate(cache: ResourceCache) -> Iterator[Problem]:
 def _kubenet_route_table(cache: ResourceCache) -> Iterator[Problem]:
     """Check that the cloud controller will find one route table to write the pods' routes to."""
     context, spec = cache.context, cache.context.spec
-    if spec.networking.choice != "kubenet" or not all(each.id for each in spec.subnets):
+    if spec.pod_network != "kubenet" or not all(each.id for each in spec.subnets):
         return
     filters = where(vpc_id=str(spec.network_id), **{f"tag:{CLUSTER_TAG}": context.name})
     if len(cache.aws.pages("ec2", "describe_route_tables", "RouteTables", Filters=filters)) != 1:

@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from kubewright.addons import volumes
 from kubewright.addons.coredns import coredns
 from kubewright.addons.rbac import network_policy_access
 from kubewright.addons.sources import never_older
+from kubewright.clouds.charts import chart_objects, newest_chart_versions
 from kubewright.clouds.cloud import SelfManagedCloud
-from kubewright.clouds.local import addresses, drivers, host, images, node_binaries, storage
-from kubewright.clouds.local.charts import chart_objects, newest_chart_versions
+from kubewright.clouds.local import addresses, drivers, host, images, node_binaries, renewal
 from kubewright.clouds.local.control import Control
 from kubewright.clouds.local.fleet import LocalFleet
 from kubewright.clouds.local.home import Home
@@ -146,10 +147,10 @@ class LocalCloud(SelfManagedCloud):
         has_controllers, binary = CONTROLLERS in self.status.versions, f"{BIN}/coredns"
         # Importing an image of CoreDNS into every node would be a fifth of a start's work.
         dns = coredns(self.manifest.cluster, images.BUSYBOX, binary, on_port_53=has_controllers)
-        objects = dns + storage.storage_class()
+        objects = dns + volumes.storage_class()
         if has_controllers:
             # kind's class is called that.
-            objects.append(storage.named_class("standard"))
+            objects.append(volumes.named_class("standard"))
             objects += network_policy_access() + service_controller_access()
         return objects + list(chart_objects(self.manifest, self.status.versions, self.listener))
 
@@ -188,6 +189,8 @@ class LocalCloud(SelfManagedCloud):
             "pasta": str(found["pasta"]),
             "gateway": str(addresses.gateway(cluster)),
             "innerRanges": [cluster.pod_cidr, cluster.service_cluster_ip_range],
+            "renewal": renewal.command(self._control.home),
+            "renewalSeconds": renewal.INTERVAL.total_seconds(),
         }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import json
 from collections.abc import Mapping, Sequence
@@ -13,8 +12,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from kubewright.binaries import image_archives
 from kubewright.clouds.fleet import Fleet, Launch, Machine
-from kubewright.clouds.local import addresses, archives, images, machine_spec, python
+from kubewright.clouds.local import addresses, machine_spec, python, renewal
 from kubewright.clouds.local.control import Control, Stopped
 from kubewright.clouds.local.inventory import Entry, Inventory
 from kubewright.clouds.local.kept_binaries import refill_cache
@@ -24,12 +24,12 @@ from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.events import Listener, step
 from kubewright.files import write_atomically
 from kubewright.kube.client import Object
+from kubewright.node.config import images
 from kubewright.node.config.etcd import member_facts
-from kubewright.node.config.machine import CONFIG, FACTS, PKI, STATUS, Facts, MachineConfig
+from kubewright.node.config.machine import CONFIG, FACTS, STATUS, Facts, MachineConfig
 from kubewright.node.credentials import credentials
 from kubewright.node.init.builtin import BuiltinInit
 from kubewright.node.init.interface import Failure
-from kubewright.pki.certificates import expiry
 from kubewright.pki.keyring import Keyring
 from kubewright.spec.manifest import Manifest
 
@@ -180,7 +180,7 @@ class LocalFleet(Fleet):
     def load_image(self, archive: BinaryIO, title: str) -> list[str]:
         running, draft = self._running(), self.control.home.images / "draft"
         try:
-            names = archives.normalize(archive, title, draft)
+            names = image_archives.normalize(archive, title, draft)
             for machine in running:
                 self._import(machine, draft.name, title)
             # Only now, since an archive that containerd refuses would keep machines from starting.
@@ -195,7 +195,7 @@ class LocalFleet(Fleet):
             done = self.control.request("run", name=machine, command=list(images.LIST))
             if done["code"]:
                 raise TemporaryError(f"containerd on {machine} does not answer")
-            found[machine] = [each for each in done["output"].split() if "sha256:" not in each]
+            found[machine] = images.listed_names(done["output"])
         return found
 
     def shell_command(self, name: str, command: Sequence[str], user: str | None) -> list[str]:
@@ -242,10 +242,8 @@ class LocalFleet(Fleet):
 
     def _give_credentials(self, entry: Entry, config: MachineConfig, keyring: Keyring) -> Entry:
         files = credentials(config, self._facts(entry), keyring, self.control.clock.now())
-        for path, content in files.items():
-            write_atomically(self._inventory.inside(entry.name, path), content.encode())
-        expires = min(expiry(files[f"{PKI}/{each.name}.crt"]) for each in config.certificates)
-        return replace(entry, keys=keyring.stamp, expires=expires.timestamp())
+        renewal.keep_signers(self.control.home, keyring)
+        return renewal.install(self._inventory, replace(entry, keys=keyring.stamp), files, config)
 
     def _facts(self, entry: Entry) -> Facts:
         etcd = member_facts(entry.etcd_member, f"file://{BACKUPS}") if entry.etcd_member else {}
@@ -291,11 +289,8 @@ def _host_facts(abilities: Mapping[str, Any]) -> Facts:
 
 
 def _keep(draft: Path, names: Sequence[str]) -> None:
-    """Keep the archive under the next number, so that on a new machine too the last image wins."""
-    kept = sorted(draft.parent.glob("*.tar"))
-    number = int(kept[-1].name.partition("-")[0]) + 1 if kept else 1
-    suffix = f"-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:12]}.tar"
-    draft.rename(draft.with_name(f"{number:06}{suffix}"))
-    for older in kept:
-        if older.name.endswith(suffix):
-            older.unlink()
+    kept = (each.name for each in draft.parent.glob("*.tar"))
+    name, superseded = images.next_archive_name(kept, names)
+    draft.rename(draft.with_name(name))
+    for older in superseded:
+        draft.with_name(older).unlink()

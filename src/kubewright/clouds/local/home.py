@@ -57,6 +57,11 @@ class Home:
         return self.path / "ports.json"
 
     @property
+    def signers(self) -> Path:
+        """The CAs with which the supervisor has certificates renewed."""
+        return self.path / "signers.json"
+
+    @property
     def counters(self) -> Path:
         """The number of each group's newest machine."""
         return self.path / "counters.json"

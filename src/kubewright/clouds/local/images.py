@@ -1,4 +1,4 @@
-"""Build the one image that a cluster needs, so that none is pulled, and import it on each node."""
+"""Build the one image that a cluster needs, so that none is pulled."""
 
 from __future__ import annotations
 
@@ -13,40 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from kubewright.binaries.cache import cached
+from kubewright.binaries.image_archives import NAME_ANNOTATION, add_file
 from kubewright.clouds.local import node_binaries
 from kubewright.events import Listener
-from kubewright.node.config.containerd import CONTAINERD_SOCKET
-from kubewright.node.config.machine import BIN, Daemon
-from kubewright.node.config.parts import Parts
 
 BUSYBOX = "localhost/kubewright/busybox:1"
-IMPORTER = "images"
-NAME_ANNOTATION = "io.containerd.image.name"
-# Where a machine sees the archives.
-BUILT = "/opt/kubewright/images"
-LOADED = "/var/lib/kubewright/images"
-# An image is unpacked when a container first uses it.
-IMPORT = (f"{BIN}/ctr", "--namespace=k8s.io", "images", "import", "--no-unpack")
-LIST = (f"{BIN}/ctr", "--namespace=k8s.io", "images", "list", "--quiet")
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _OCI = "application/vnd.oci.image"
-
-
-def importer() -> Parts:
-    script = f"""\
-mkdir -p {LOADED}.done
-for archive in {BUILT}/*.tar {LOADED}/*.tar; do
-    marker="{LOADED}.done/$(basename "$archive")"
-    if [ -e "$archive" ] && [ ! -e "$marker" ]; then
-        {" ".join(IMPORT)} "$archive"
-        touch "$marker"
-    fi
-done
-"""
-    needs = [f"unix:{CONTAINERD_SOCKET}"]
-    daemon = Daemon(IMPORTER, ["/bin/sh", "-ec", script], needs=needs, runs_once=True)
-    return Parts(daemons=[daemon])
 
 
 def busybox_archive(listener: Listener) -> Path:
@@ -90,12 +64,6 @@ def write_image(archive: Path, name: str, layer: bytes, config: Mapping[str, Any
     with tarfile.open(archive, "w") as tar:
         for path, content in files.items():
             add_file(tar, path, content)
-
-
-def add_file(tar: tarfile.TarFile, path: str, content: bytes, mode: int = 0o644) -> None:
-    member = tarfile.TarInfo(path)
-    member.size, member.mode = len(content), mode
-    tar.addfile(member, io.BytesIO(content))
 
 
 def _layer(binary: Path, name: str, aliases: list[str]) -> bytes:

@@ -17,10 +17,12 @@ import urllib3
 from kubewright.clouds.local import images, node_binaries, python, runtime
 from kubewright.clouds.local.home import Home
 from kubewright.clouds.local.kept_binaries import kept_binaries
-from kubewright.clouds.local.runtime import load_balancers, provisioner, runc_shim
+from kubewright.clouds.local.runtime import load_balancers, runc_shim
 from kubewright.clouds.local.runtime.network import NAME_SERVER
 from kubewright.directories import cache_directory
 from kubewright.events import Listener
+from kubewright.node import provisioner
+from kubewright.node.config.images import BUILT, LOADED
 from kubewright.node.config.machine import AGENT, BIN, CNI_BIN, ETCD_DISK, MachineConfig
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives")
@@ -29,7 +31,7 @@ _LIBRARY = "/opt/kubewright/lib"
 _PYTHON = ["env", f"PYTHONPATH={_LIBRARY}", str(python.INTERPRETER), *python.FLAGS]
 BACKUPS = "/opt/kubewright/backups"
 # The user's files cannot go here: these are the host's, the kernel's or ours.
-RESERVED = (*_SYSTEM, "/proc", "/sys", "/dev", "/etc/hosts", "/opt/kubewright", images.LOADED)
+RESERVED = (*_SYSTEM, "/proc", "/sys", "/dev", "/etc/hosts", "/opt/kubewright", LOADED)
 
 
 def root_filesystem_plan(
@@ -45,7 +47,7 @@ def root_filesystem_plan(
     links = {f"{BIN}/{binary}": str(path) for binary, path in found.by_name.items()}
     links |= {f"{CNI_BIN}/{plugin.name}": str(plugin) for plugin in found.cni_plugins.iterdir()}
     archive = images.busybox_archive(listener)
-    links[f"{images.BUILT}/{archive.name}"] = str(archive)
+    links[f"{BUILT}/{archive.name}"] = str(archive)
     links |= {path: str(Path(path).readlink()) for path in _SYSTEM if Path(path).is_symlink()}
     links["/var/run"] = "/run"
 
@@ -68,7 +70,7 @@ def root_filesystem_plan(
     read_only |= {str(each): kept for each in (cache_directory().resolve(), cache_directory())}
     for mount in config.settings.get("mounts", ()):
         (read_only if mount["readOnly"] else writable)[mount["nodePath"]] = Path(mount["hostPath"])
-    read_only |= {"/etc/hosts": home.hosts, images.LOADED: home.images}
+    read_only |= {"/etc/hosts": home.hosts, LOADED: home.images}
     return {
         "manyIds": many_ids,
         "links": links,

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from kubewright.clouds.local import addresses, images, storage
+from kubewright.addons import volumes
+from kubewright.clouds.local import addresses, images
 from kubewright.clouds.local.load_balancers import service_controller
 from kubewright.node.config.cloud_settings import CloudSettings
 from kubewright.node.config.containerd import CRI, ContainerdConfig, toml_string
+from kubewright.node.config.images import IMPORTER, importer
 from kubewright.node.config.machine import (
     API_PORT,
     BIN,
@@ -18,7 +20,8 @@ from kubewright.node.config.machine import (
     MachineConfig,
 )
 from kubewright.node.config.network_policy import CLOSED, network_policy
-from kubewright.node.config.parts import API_ANSWERS, LOCAL_API, Parts, json_file
+from kubewright.node.config.parts import API_ANSWERS, LOCAL_API, Parts
+from kubewright.node.config.pod_network import routed_pod_network
 from kubewright.node.config.render import render
 from kubewright.pki.user_secrets import secret_versions
 from kubewright.spec.manifest import Manifest
@@ -97,9 +100,9 @@ def machine_config(
 ) -> MachineConfig:
     gateway = str(addresses.gateway(manifest.cluster).ip)
     control_plane = manifest.groups[group].role is Role.CONTROL_PLANE
-    extra, needs = _pod_network() + images.importer(), [f"service:{images.IMPORTER}"]
+    extra, needs = routed_pod_network() + importer(), [f"service:{IMPORTER}"]
     if control_plane:
-        extra += storage.provisioner()
+        extra += volumes.provisioner()
     if CONTROLLERS in versions:
         extra += network_policy(LOCAL_API if control_plane else f"https://{gateway}:{API_PORT}")
         extra += service_controller() if control_plane else Parts()
@@ -138,26 +141,3 @@ def _host_registry(gateway: str, port: int) -> Parts:
     content = f'server = "http://{gateway}:{port}"\n[host."http://{gateway}:{port}"]\n'
     names = (f"{host}:{port}" for host in ("127.0.0.1", "localhost"))
     return Parts([File(f"{REGISTRY_HOSTS}/{name}/hosts.toml", content) for name in names])
-
-
-def _pod_network() -> Parts:
-    """Return a routed pod network.
-
-    A bridge needs br_netfilter, which only the host's root can load.
-    """
-    addresses_from = {
-        "type": "host-local",
-        # On disk, so that after a reboot no pod gets an address that a Service still leads to.
-        "dataDir": "/var/lib/cni",
-        "ranges": [[{"subnet": "${pod_range}"}]],
-        "routes": [{"dst": "0.0.0.0/0"}],
-    }
-    network = {
-        "cniVersion": "1.0.0",
-        "name": "pods",
-        "plugins": [
-            {"type": "ptp", "ipam": addresses_from},
-            {"type": "portmap", "capabilities": {"portMappings": True}},
-        ],
-    }
-    return Parts([json_file("/etc/cni/net.d/10-pods.conflist", network, is_template=True)])

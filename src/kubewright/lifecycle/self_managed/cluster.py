@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from typing import Self
 
 from kubewright.addons.rbac import access
-from kubewright.clouds.cloud import SelfManagedCloud
-from kubewright.clouds.fleet import ChecksLaunches, Fleet, Machine
+from kubewright.clouds.cloud import SelfManagedCloud, TunnelsToApi
+from kubewright.clouds.fleet import ChecksLaunches, Fleet, Machine, PermanentHosts
 from kubewright.errors import InvalidInput, KubewrightError
 from kubewright.events import Notice
 from kubewright.kube.client import Object
@@ -22,7 +22,7 @@ from kubewright.lifecycle.stored.records import applied_manifest
 from kubewright.node.config.etcd import members
 from kubewright.node.etcd_manager.client import EtcdManagerClient
 from kubewright.pki.keyring import Keyring
-from kubewright.pki.user_secrets import ENCRYPTION_SECRET
+from kubewright.pki.user_secrets import BACKUP_SECRET, ENCRYPTION_SECRET
 from kubewright.registry import descriptor_of, has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.model.operations import RollingUpdate
@@ -64,6 +64,9 @@ class SelfManagedCluster(Cluster):
 
     @cached_property
     def login(self) -> KeyringLogin:
+        if isinstance(cloud := self.cloud, TunnelsToApi):
+            now = self.context.clock.now()
+            return KeyringLogin(self.keyring, cloud.tunnel(), now, cloud.endpoint())
         # Until a changed address has been applied, the API is still at the recorded one.
         endpoint = (self.record.status if self.record else self.status).endpoint
         return KeyringLogin(
@@ -78,13 +81,16 @@ class SelfManagedCluster(Cluster):
 
     def check_secrets(self) -> None:
         """Raise if the spec needs a secret that has not been created."""
-        if self.manifest.cluster.encryption_config and ENCRYPTION_SECRET not in self.status.secrets:
-            command = (
-                f"kubewright create secret {ENCRYPTION_SECRET} -f FILE --name {self.manifest.name}"
-            )
-            fix = f"Store the spec with `create -f` if it is new, and then run: {command}"
-            message, path = f"needs the secret {ENCRYPTION_SECRET}", ("spec", "encryptionConfig")
-            raise InvalidInput([self.manifest.problem(message, fix, path=path)])
+        spec = self.manifest.cluster
+        for secret, is_used, path in (
+            (ENCRYPTION_SECRET, spec.encryption_config, ("spec", "encryptionConfig")),
+            (BACKUP_SECRET, spec.ssh.backup_store, ("spec", "ssh", "backupStore")),
+        ):
+            if is_used and secret not in self.status.secrets:
+                command = f"kubewright create secret {secret} -f FILE --name {self.manifest.name}"
+                fix = f"Store the spec with `create -f` if it is new, and then run: {command}"
+                message = f"needs the secret {secret}"
+                raise InvalidInput([self.manifest.problem(message, fix, path=path)])
 
     def check_can_launch(self, groups: Collection[str]) -> None:
         """Raise if the cloud knows that it could not launch a machine of one of these groups."""
@@ -98,7 +104,18 @@ class SelfManagedCluster(Cluster):
 
     def update_strategy(self, group: str) -> RollingUpdate:
         own, shared = self.manifest.groups.get(group), self.manifest.cluster.rolling_update
-        return own.rolling_update.over(shared) if own else shared
+        strategy = own.rolling_update.over(shared) if own else shared
+        return strategy.model_copy(update={"max_surge": "0"}) if self.updates_in_place else strategy
+
+    @property
+    def updates_in_place(self) -> bool:
+        return has_feature(self.manifest.cluster.cloud_provider, Feature.SSH_HOSTS)
+
+    @property
+    def hosts(self) -> PermanentHosts:
+        """The fleet of a cluster that `updates_in_place`."""
+        assert isinstance(self.fleet, PermanentHosts)
+        return self.fleet
 
     def is_current(self, machine: Machine) -> bool:
         config = self.fleet.configs.get(machine.group)

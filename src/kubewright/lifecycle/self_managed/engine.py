@@ -118,7 +118,7 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
 
     def prepare_teardown(self, check_lock: CheckLock, *, keep_backups: bool) -> None:
         if keep_backups:
-            backups.collect(self.cluster)
+            backups.collect(self.cluster, every_one=True)
 
     def instances(self) -> list[Instance]:
         cluster, nodes = self.cluster, dict[str, Object]()

@@ -156,6 +156,8 @@ def publish_settings(cluster: SelfManagedCluster) -> None:
     cluster.machine_backups.set(settings(cluster))
     if cluster.status.etcd_members:
         cluster.machine_backups.mark_formed(cluster.status.etcd_epoch, cluster.context.clock.now())
+    if cluster.updates_in_place:
+        cluster.hosts.sync()
 
 
 def known_members(cluster: SelfManagedCluster) -> set[str]:
@@ -189,4 +191,5 @@ def data_loss(
     gone = sorted(filter(is_lost, known))
     if len(gone) * 2 < len(known) or not gone:
         return ""
-    return f"etcd has lost the disks of {', '.join(gone)}, which leaves it no quorum."
+    lost = "the hosts" if cluster.updates_in_place else "the disks of"
+    return f"etcd has lost {lost} {', '.join(gone)}, which leaves it no quorum."

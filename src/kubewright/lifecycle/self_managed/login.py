@@ -14,14 +14,15 @@ _ENGINE = Subject("kubewright", ("system:masters",))
 
 
 class KeyringLogin:
-    def __init__(self, keyring: Keyring, server: str, now: datetime) -> None:
+    def __init__(self, keyring: Keyring, server: str, now: datetime, title: str = "") -> None:
         signer = keyring.signer(CertificateAuthority.KUBERNETES)
         self._pair = issue(signer, _ENGINE, now=now, lifetime=timedelta(days=1))
+        self._title = title
         self._server, self._trusted = server, keyring.trusted(CertificateAuthority.KUBERNETES)
 
     def client(self) -> Client:
         tls = tls_context(self._trusted, self._pair.certificate, self._pair.key)
-        return Client(self._server, tls)
+        return Client(self._server, tls, title=self._title)
 
     def entry(self, state_url: str, name: str) -> Entry:
         """Return the same login as a kubeconfig entry, for Helm."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from kubewright.clouds.fleet import Machine
+from kubewright.clouds.fleet import HostProblems, Machine
 from kubewright.errors import InvalidInput, TemporaryError
 from kubewright.graph.diff import diff
 from kubewright.graph.plan import Action, Change, DataLoss, Disruption, Plan
@@ -36,7 +36,14 @@ def plan_changes(cluster: SelfManagedCluster, options: ApplyOptions) -> Plan:
         listing = beside.submit(cluster.fleet.machines)
         changes = diff(graph := cluster.cloud.graph())
     check_skew(cluster, machines := listing.result())
-    cluster.cloud.check(graph, changes)
+    try:
+        cluster.cloud.check(graph, changes)
+    except HostProblems as error:
+        # A preview that may only read is given no login to the hosts.
+        if not cluster.is_read_only:
+            raise
+        unobserved = f"The hosts were not compared. {error.problems[0]}"
+        return Plan(cluster.manifest.name, (), (unobserved,), unobserved)
     warnings = launch_warnings(cluster) + cluster.cloud.warnings()
     if loss := data_loss(cluster, machines, changes):
         warnings.append(f"{loss} {RESTORE_ADVICE}")

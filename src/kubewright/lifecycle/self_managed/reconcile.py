@@ -8,7 +8,7 @@ from dataclasses import replace
 from kubewright.clock import Task, finish
 from kubewright.clouds.fleet import AutoscalingGroups
 from kubewright.errors import KubewrightError
-from kubewright.events import Notice
+from kubewright.events import Notice, step
 from kubewright.graph.diff import diff
 from kubewright.graph.executor import build, prune
 from kubewright.graph.plan import Change, Disruption
@@ -98,7 +98,7 @@ def _deletes_etcd_disks(changes: list[Change]) -> bool:
 
 
 def _cleared(cluster: SelfManagedCluster, steps: MachineSteps) -> SelfManagedCluster:
-    """Remove the machines from before a restore."""
+    """Remove the machines from before a restore, or stop them if they are permanent hosts."""
     fleet, groups = cluster.fleet, cluster.manifest.node_groups
     machines = sorted(fleet.machines(), key=lambda each: each.control_plane)
     cluster.check_can_launch(groups)
@@ -107,7 +107,11 @@ def _cleared(cluster: SelfManagedCluster, steps: MachineSteps) -> SelfManagedClu
         for group in groups:
             fleet.suspend_launches(group)
     for machine in machines:
-        steps.remove(machine)
+        if cluster.updates_in_place:
+            with step(cluster.context.listener, f"Stopping {machine.name}"):
+                cluster.hosts.stop(machine.name)
+        else:
+            steps.remove(machine)
     if isinstance(fleet, AutoscalingGroups):
         etcd.publish_settings(cluster)
         for group in groups:
@@ -160,6 +164,8 @@ def bring_up(
         yield from apply_add_ons(
             cluster.service_set(with_services=False), cluster.client, options.timeout
         )
+    if known - desired.keys():
+        backups.collect(cluster, every_one=True)
     yield from roll.control_plane(shrinks=bool(known - desired.keys()))
     if known - desired.keys():
         etcd.record_members(cluster, desired)

@@ -1,7 +1,7 @@
 """Restore a cluster from a backup.
 
-Every machine is replaced, because whatever watched the old data holds revisions that the restored
-data has not reached. So a restore is the same whether or not anything still runs.
+Every machine is replaced or restarted, because whatever watched the old data holds revisions that
+the restored data has not reached. So a restore is the same whether or not anything still runs.
 """
 
 from __future__ import annotations
@@ -40,10 +40,13 @@ def plan_restore(context: Context, name: str, backup_name: str) -> Plan:
     found = (Difference("backup", None, backup.name),)
     changes = [Change(Action.REPLACE, "Data", "etcd", found, Disruption.DESTROYS_DATA, effect)]
     for group, machines in groupby(cluster.fleet.machines(), lambda machine: machine.group):
-        effect = f"replaces {counted(list(machines))}; all at once"
-        changes.append(
-            Change(Action.REPLACE, "Machines", group, (), Disruption.REPLACES_MACHINES, effect)
+        action, harm, verb = (
+            (Action.UPDATE, Disruption.RESTARTS_SERVICE, "restarts")
+            if cluster.updates_in_place
+            else (Action.REPLACE, Disruption.REPLACES_MACHINES, "replaces")
         )
+        effect = f"{verb} {counted(list(machines))}; all at once"
+        changes.append(Change(action, "Machines", group, (), harm, effect))
     return Plan(name, tuple(changes))
 
 

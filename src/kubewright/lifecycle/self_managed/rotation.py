@@ -113,7 +113,7 @@ def _keyring_for(cluster: SelfManagedCluster, keys: Keys, stage: Stage) -> Keyri
 
 def _needed_keys(cluster: SelfManagedCluster) -> set[str]:
     """Return the encryption keys that etcd's data or a kept backup may be under."""
-    backups.collect(cluster)
+    backups.collect(cluster, every_one=True)
     needed, stored = set(cluster.status.etcd_keys), cluster.store.backups()
     try:
         found = filter(None, map(stored.find, stored.paths()))

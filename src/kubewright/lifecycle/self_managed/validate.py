@@ -9,7 +9,7 @@ from contextlib import suppress
 from kubewright.clouds.fleet import Machine
 from kubewright.errors import TemporaryError
 from kubewright.kube.client import Object, Untrusted
-from kubewright.lifecycle.self_managed import certificates, etcd
+from kubewright.lifecycle.self_managed import backups, certificates, etcd
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.machines import health
 from kubewright.lifecycle.self_managed.machines.groups import group_work
@@ -17,8 +17,11 @@ from kubewright.lifecycle.self_managed.machines.nodes import our_nodes
 from kubewright.lifecycle.workloads.critical_pods import critical_pod_problems
 from kubewright.node.config.etcd import members
 from kubewright.node.etcd_manager.client import EtcdManagerClient
+from kubewright.store.backups import EtcdSettings
 
 _NEARLY_FULL = 0.8
+# In seconds. A job that collects the backups once a day may be a little late.
+_LONGEST_ON_HOSTS_ALONE = 26 * 3600
 
 _READ_ONLY = "It has reached its quota and refuses writes, until compaction frees enough space."
 
@@ -62,6 +65,8 @@ def _last_log_line(cluster: SelfManagedCluster, machine: str) -> str:
 def _advice(problem: str, machines: Sequence[Machine], name: str) -> str:
     if problem.endswith(("is stopped", "is not in the spec")):
         return _run("update", name)
+    if health.UNREACHABLE in problem:
+        return "If it is gone for good, remove its entry from hosts and apply."
     if problem.startswith("pod "):
         return f"See `kubectl describe pod -n {problem.split()[1].replace('/', ' ')}`."
     if found := health.suspect(problem, machines):
@@ -120,6 +125,18 @@ def _space_warnings(cluster: SelfManagedCluster) -> Iterator[str]:
             )
 
 
+def _collection_warnings(cluster: SelfManagedCluster, settings: EtcdSettings) -> Iterator[str]:
+    """Collect the hosts' backups, and say if none had left them for long."""
+    latest = backups.latest_off_hosts(cluster, settings)
+    backups.collect(cluster)
+    age = (cluster.context.clock.now() - latest).total_seconds() if latest else 0
+    if settings.interval and age > max(2 * settings.interval, _LONGEST_ON_HOSTS_ALONE):
+        yield (
+            f"Until now, no backup had left the hosts since {latest:%Y-%m-%d %H:%M} UTC. Run "
+            "`kubewright validate cluster` every day, or have them upload to ssh.backupStore."
+        )
+
+
 def warnings(cluster: SelfManagedCluster) -> Iterator[str]:
     name, now = cluster.manifest.name, cluster.context.clock.now()
     for machine in certificates.due(cluster, cluster.fleet.machines()):
@@ -137,6 +154,8 @@ def warnings(cluster: SelfManagedCluster) -> Iterator[str]:
         yield f"The cluster's CAs expire on {end:%Y-%m-%d}. {rotate} replaces them."
     yield from _space_warnings(cluster)
     settings = etcd.settings(cluster)
+    if cluster.updates_in_place:
+        yield from _collection_warnings(cluster, settings)
     latest = settings.interval and cluster.machine_backups.latest(settings)
     if latest and (now - latest).total_seconds() > 2 * settings.interval + 60:
         yield (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import binascii
+import configparser
 import re
 from typing import Any
 
@@ -12,6 +13,7 @@ from kubewright.errors import Invalid
 from kubewright.pki.encryption import KEYED_PROVIDERS, KIND
 
 _KEY_BYTES = {"aescbc": (16, 24, 32), "aesgcm": (16, 24, 32), "secretbox": (32,)}
+_ACCESS_KEY = ("aws_access_key_id", "aws_secret_access_key")
 _EXAMPLE = "Write it as Kubernetes' page on encrypting data at rest shows."
 _RESOURCE = re.compile(r"\*\.\*|\*\.[-a-z0-9.]*|[a-z0-9][-a-z0-9.]*")
 
@@ -28,6 +30,26 @@ def docker_config(content: bytes) -> dict[str, Any]:
             "Give a config.json that `docker login` wrote without a credential helper.",
         )
     return {"auths": logins}
+
+
+def backup_credentials(content: bytes) -> str:
+    """Return the `default` profile of an AWS credentials file, with only what a host needs."""
+    fix = "Give a [default] section with aws_access_key_id and aws_secret_access_key."
+    parser = configparser.ConfigParser(interpolation=None)
+    try:
+        parser.read_string(content.decode("utf-8-sig"))
+        profile = dict(parser["default"])
+    except (configparser.Error, KeyError, UnicodeDecodeError):
+        raise Invalid("is not an AWS credentials file in UTF-8", fix) from None
+    if not all(map(profile.get, _ACCESS_KEY)):
+        raise Invalid("has no access key", fix)
+    if profile.keys() - {*_ACCESS_KEY, "region", "endpoint_url"}:
+        fix = "Beside the access key, it may only have region and endpoint_url."
+        raise Invalid("has a setting that hosts cannot use", fix)
+    if not all(re.fullmatch(r"[!#-&(-~]+", value) for value in profile.values()):
+        fault = "has a value that is empty, or holds a space, a quote or a letter outside ASCII"
+        raise Invalid(fault, "Write each with no quotes and no comment, on a line of its own.")
+    return "[default]\n" + "".join(f"{key} = {profile[key]}\n" for key in sorted(profile))
 
 
 def encryption_config(content: bytes) -> dict[str, Any]:

@@ -6,20 +6,25 @@ import gzip
 import io
 import re
 import tempfile
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from kubewright.clouds.cloud import Asset
+from kubewright.binaries.registry import pull
+from kubewright.binaries.sops import sops_binary
+from kubewright.clouds.cloud import Asset, FetchesAhead
 from kubewright.errors import KubewrightError
 from kubewright.events import step
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.dispatch import desired_cluster
 from kubewright.node.agent.downloads import download, mirrored_chart
 from kubewright.services.helm import Helm
-from kubewright.services.tools import binary
+from kubewright.services.tools import PACKAGES, binary
+from kubewright.spec.document import Document
 from kubewright.spec.model.services import Helm as Chart
 from kubewright.store.opening import open_blobs
 
 _CHART = re.compile(r"(?P<repository>.*)/(?P<chart>[^/]+):(?P<version>[^/]+)")
+_IMAGE = re.compile(r"(?P<name>\S+) linux/(?P<architecture>\w+)")
 _BUCKETS = {
     r"https://s3[-.\w]*\.amazonaws\.com/([^/]+)": "s3",
     r"https://([^/]+)\.s3[-.\w]*\.amazonaws\.com": "s3",
@@ -30,6 +35,25 @@ _BUCKETS = {
 def assets(context: Context, name: str) -> list[Asset]:
     """Return the files that machines of the stored spec download, whether or not it is applied."""
     return desired_cluster(context, name, None).cloud.assets()
+
+
+def fetch(
+    context: Context,
+    name: str,
+    documents: Sequence[Document] | None,
+    architectures: Collection[str],
+) -> None:
+    """Download what an apply of `documents`, or else of the stored spec, sends to hosts."""
+    cloud = desired_cluster(context, name, documents).cloud
+    if not isinstance(cloud, FetchesAhead):
+        raise KubewrightError(
+            f"Only a cluster on the ssh cloud is fetched for by its spec, and {name} is not.",
+            fix="For the local cloud, run `kubewright fetch` alone.",
+        )
+    cloud.fetch(architectures)
+    for tool in PACKAGES:
+        binary(tool, context.listener)
+    sops_binary(context.listener)
 
 
 def copy_assets(context: Context, name: str) -> list[Asset]:
@@ -57,6 +81,9 @@ def copy_assets(context: Context, name: str) -> list[Asset]:
                     content = gzip.compress(helm.fetch(Chart(**chart.groupdict()), Path()), mtime=0)
                     local = mirrored_chart(chart["chart"], chart["version"], charts)
                     Path(local).write_bytes(content)
+                elif image := _IMAGE.fullmatch(asset.canonical):
+                    pull(image["name"], image["architecture"], archive := Path(charts, "image.tar"))
+                    content = archive.read_bytes()
                 else:
                     download(asset.canonical, file := io.BytesIO())
                     content = file.read()

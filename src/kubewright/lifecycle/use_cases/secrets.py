@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from secrets import token_hex
 
@@ -11,16 +11,24 @@ from kubewright.errors import Conflict, Invalid, KubewrightError, NotFound
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.stored.keyring import read_keyring
 from kubewright.lifecycle.stored.records import checked, save, stored_manifest
-from kubewright.lifecycle.stored.secret_files import docker_config, encryption_config
+from kubewright.lifecycle.stored.secret_files import (
+    backup_credentials,
+    docker_config,
+    encryption_config,
+)
 from kubewright.pki.keyring import Keyring
-from kubewright.pki.user_secrets import DOCKER_SECRET, ENCRYPTION_SECRET
+from kubewright.pki.user_secrets import BACKUP_SECRET, DOCKER_SECRET, ENCRYPTION_SECRET
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.document import API_VERSION, Document
 from kubewright.store.cluster import ClusterStore
 from kubewright.store.record import Record
 
-_READERS = {DOCKER_SECRET: docker_config, ENCRYPTION_SECRET: encryption_config}
+_READERS: dict[str, Callable[[bytes], object]] = {
+    BACKUP_SECRET: backup_credentials,
+    DOCKER_SECRET: docker_config,
+    ENCRYPTION_SECRET: encryption_config,
+}
 
 
 def create(context: Context, cluster: str, name: str, content: bytes, *, force: bool) -> None:
@@ -31,6 +39,11 @@ def create(context: Context, cluster: str, name: str, content: bytes, *, force: 
         raise KubewrightError(f"The file {error.message}.", fix=error.fix) from None
     store = context.state.cluster(cluster)
     _self_managed(store)
+    if name == BACKUP_SECRET and not has_feature(store.read().cloud, Feature.SSH_HOSTS):
+        raise KubewrightError(
+            f"Only the ssh cloud takes the secret {name}.",
+            fix="On other clouds, backups reach the state store without it.",
+        )
     with store.lock("create secret"):
         record = store.read()
         if not record.applied:
@@ -70,6 +83,11 @@ def delete(context: Context, cluster: str, name: str) -> None:
             raise KubewrightError(
                 f"The cluster {cluster} encrypts with the secret {name}.",
                 fix="Set encryptionConfig to false first.",
+            )
+        if name == BACKUP_SECRET and stored_manifest(record).cluster.ssh.backup_store:
+            raise KubewrightError(
+                f"The cluster {cluster} uploads its backups with the secret {name}.",
+                fix="Remove ssh.backupStore first.",
             )
         others = {key: each for key, each in record.status.secrets.items() if key != name}
         store.update(record, status=replace(record.status, secrets=others))

@@ -19,14 +19,13 @@ from kubewright.node.config.machine import (
     CONFIG,
     ETC,
     FACTS,
+    WATCH,
     Daemon,
     MachineConfig,
     peer_host,
 )
 from kubewright.node.init.files import install_files
 from kubewright.node.init.systemd import Systemd
-
-WATCH = "kubewright-watch"
 
 _UPSTREAM_RESOLVERS = Path("/run/systemd/resolve/resolv.conf")
 
@@ -36,10 +35,12 @@ def boot(platform: HostPlatform) -> None:
     info = retry_forever("read its metadata", lambda: host.info)
     log(f"{RECOVERS}agent", f"starts on {host.name}")
     facts = {"name": info.name, "address": info.address, "init": "systemd", "zone": info.zone}
+    facts |= platform.host_facts()
     config = retry_forever("get its configuration", lambda: _config(host))
-    commands, desired = config.settings["commands"], config.settings["packages"]
-    retry_forever("install its packages", lambda: packages.install_packages(commands, desired))
-    retry_forever("fetch its binaries", lambda: downloads.install_binaries(config))
+    if not platform.is_pushed_to:
+        commands, desired = config.settings["commands"], config.settings["packages"]
+        retry_forever("install its packages", lambda: packages.install_packages(commands, desired))
+        retry_forever("fetch its binaries", lambda: downloads.install_binaries(config))
     if config.control_plane:
         facts |= _become_etcd_member(host, config)
     write_atomically(Path(FACTS), json.dumps(facts).encode())

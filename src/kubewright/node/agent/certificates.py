@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from kubewright.errors import TemporaryError
@@ -10,22 +10,20 @@ from kubewright.files import write_atomically
 from kubewright.node.agent.host import Host
 from kubewright.node.agent.platform import HostInfo, HostReport
 from kubewright.node.config.machine import PKI, Facts, MachineConfig
-from kubewright.node.credentials import credentials
+from kubewright.node.credentials import RENEW_WITHIN, credentials
 from kubewright.pki.certificates import expiry
 from kubewright.pki.keyring import Keyring
 from kubewright.store.keys import KEYRING
 
-# Before an apply would call them due.
-_RENEW_WITHIN = timedelta(days=180)
 KUBELET_CERTIFICATE = Path(PKI, "kubelet.crt")
 # The name that the API server's certificate was issued for.
-_LOAD_BALANCER = Path("/etc/kubewright/load-balancer")
+LOAD_BALANCER = Path("/etc/kubewright/load-balancer")
 
 
 def are_due() -> bool:
     return (
         not KUBELET_CERTIFICATE.exists()
-        or expiry(KUBELET_CERTIFICATE.read_text()) - datetime.now(UTC) < _RENEW_WITHIN
+        or expiry(KUBELET_CERTIFICATE.read_text()) - datetime.now(UTC) < RENEW_WITHIN
     )
 
 
@@ -53,7 +51,7 @@ def issue(host: Host, holder: HostInfo, config: MachineConfig, facts: Facts) -> 
 
 def issue_own(host: Host, config: MachineConfig, facts: Facts) -> None:
     """Issue this control-plane host's certificates if they are due, or the load balancer is new."""
-    named = _LOAD_BALANCER.read_text() if _LOAD_BALANCER.exists() else None
+    named = LOAD_BALANCER.read_text() if LOAD_BALANCER.exists() else None
     name = host.platform.load_balancer_name(config)
     if not are_due() and named is not None and name in (None, named):
         return
@@ -61,4 +59,4 @@ def issue_own(host: Host, config: MachineConfig, facts: Facts) -> None:
         raise TemporaryError("the API's load balancer does not exist")
     holder = host.platform.find_host(host.name) or host.info
     install(issue(host, holder, config, {**facts, "load_balancer": name}))
-    write_atomically(_LOAD_BALANCER, name.encode())
+    write_atomically(LOAD_BALANCER, name.encode())

@@ -26,7 +26,7 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 _DONE = Path("/opt/kubewright/fetched")
 # With an older C library, upstream recommends containerd's static build.
-_CONTAINERD_GLIBC = (2, 35)
+CONTAINERD_GLIBC = (2, 35)
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ def downloads_for(
         at = on_github("etcd-io/etcd", "etcd")
         url = f"{at}/etcd-v{versions['etcd']}-linux-{arch}.tar.gz"
         yield Download(url, f"{at}/SHA256SUMS", members=("etcd", "etcdctl", "etcdutl"))
+    if "helm" in versions and control_plane:
         url = f"https://get.helm.sh/helm-v{versions['helm']}-linux-{arch}.tar.gz"
         yield Download(url, f"{url}.sha256sum", members=("helm",))
     if version := versions.get(name := "ecr-credential-provider"):
@@ -78,7 +79,7 @@ def install_binaries(config: MachineConfig) -> None:
     mirror = config.settings["fileRepository"]
     glibc = tuple(map(int, platform.libc_ver()[1].split(".")))
     with ThreadPoolExecutor(4) as pool:
-        old_glibc = glibc < _CONTAINERD_GLIBC
+        old_glibc = glibc < CONTAINERD_GLIBC
         desired = downloads_for(config.versions, config.control_plane, arch, old_glibc=old_glibc)
         list(pool.map(lambda item: install(item, mirror, _DONE), desired))
 

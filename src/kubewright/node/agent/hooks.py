@@ -10,7 +10,7 @@ from kubewright.node.agent.console import retry_forever
 from kubewright.node.commands import run
 from kubewright.node.config.machine import BIN, CONFIG, REGISTRY_HOSTS, MachineConfig
 
-_PASSED = Path("/opt/kubewright/hooks-passed")
+HOOKS_PASSED = Path("/opt/kubewright/hooks-passed")
 _CTR = (f"{BIN}/ctr", "--namespace=k8s.io")
 _PROPERTIES = "ActiveState,Before,ConditionTimestampMonotonic,Job,Type"
 
@@ -24,12 +24,12 @@ def prepare_hook(image: str, container: str) -> None:
 
 def await_hooks(images: Sequence[str]) -> None:
     """Wait on the first boot only: a hook that cannot run twice must not keep a node down."""
-    if not _PASSED.exists():
+    if not HOOKS_PASSED.exists():
         for image in images:
             _pull(image)
         hooks = MachineConfig.from_json(Path(CONFIG).read_bytes()).settings["hooks"]
         retry_forever("start the kubelet", lambda: _check_hooks(hooks))
-        _PASSED.touch()
+        HOOKS_PASSED.touch()
 
 
 def _pull(image: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from kubewright.errors import TemporaryError
 from kubewright.kube.client import Client, tls_context
 from kubewright.node.agent import store_layout
-from kubewright.node.agent.platform import HostInfo, HostPlatform, boot_settings
+from kubewright.node.agent.platform import HostInfo, HostPlatform, UnwrapsKeys, boot_settings
 from kubewright.node.config.machine import API_PORT, PKI, MachineConfig
 from kubewright.store.keys import STORE_KEY, StoreKey
 
@@ -20,7 +20,8 @@ class Host:
         self.config_digest = boot.get("config")
         """Only a control-plane machine is told its own."""
         self.store = platform.open_store(self.store_url)
-        self.store_key = StoreKey(self.store, STORE_KEY, self.store_url, platform.unwrap_key)
+        unwrap = platform.unwrap_key if isinstance(platform, UnwrapsKeys) else None
+        self.store_key = StoreKey(self.store, STORE_KEY, self.store_url, unwrap)
         self._configs: dict[str, MachineConfig] = {}
 
     @cached_property

@@ -28,8 +28,10 @@ def admit(host: Host, proof: dict[str, str], address: str, known_as: str | None)
     name = caller.name
     if caller.control_plane or caller.address != address:
         raise JoinRefused(f"{name} is not a worker at {address}")
-    config = host.stored_config(caller.config_digest)
-    if config.control_plane or not config.daemons:
+    if host.platform.is_pushed_to and known_as != f"system:node:{name}":
+        raise JoinRefused(f"only the certificate of {name} gets it another")
+    config = host.platform.worker_config() or host.stored_config(caller.config_digest)
+    if config.control_plane or not config.certificates:
         raise JoinRefused(f"{name} is not a worker")
     # A pod on the host network can prove the host's identity, but cannot read its key.
     if known_as != f"system:node:{name}" and host.api().get(f"/api/v1/nodes/{name}"):
@@ -88,4 +90,4 @@ def serve(host: Host) -> None:
         def log_message(self, *arguments: Any) -> None:
             pass
 
-    ThreadingHTTPServer(("", JOIN_PORT), Handler).serve_forever()
+    ThreadingHTTPServer((host.info.address, JOIN_PORT), Handler).serve_forever()

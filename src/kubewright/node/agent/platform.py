@@ -11,11 +11,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from kubewright.errors import KubewrightError
 from kubewright.kube.client import Client, Object
-from kubewright.node.config.machine import MachineConfig
+from kubewright.node.config.machine import Facts, MachineConfig
 from kubewright.store.blobs import Blobs
 
 BOOT_SETTINGS = Path("/etc/kubewright/boot.json")
@@ -72,8 +72,22 @@ class JoinRefused(KubewrightError):
     """The caller may not join the cluster, and asking again will not help."""
 
 
+@runtime_checkable
+class UnwrapsKeys(Protocol):
+    """A platform whose hosts read the cluster's state store, where the key may be wrapped."""
+
+    def unwrap_key(self, cluster: str, recipient: str, wrapped: str) -> bytes:
+        """Unwrap the store key with this host's own credentials, or raise KubewrightError."""
+
+
 class HostPlatform(ABC):
     """Workers use only the first three methods, so they need no permission for the others."""
+
+    is_pushed_to: ClassVar[bool] = False
+    """Whether an operator installs the binaries, the first certificates and the add-ons.
+
+    The store is then a directory on the host, which holds only what the operator has put there.
+    """
 
     @classmethod
     @abstractmethod
@@ -91,10 +105,6 @@ class HostPlatform(ABC):
     @abstractmethod
     def verify_identity(self, proof: Mapping[str, str]) -> HostInfo:
         """Return the host that made the proof, or raise JoinRefused."""
-
-    @abstractmethod
-    def unwrap_key(self, cluster: str, recipient: str, wrapped: str) -> bytes:
-        """Unwrap the store key with this host's own credentials, or raise KubewrightError."""
 
     @abstractmethod
     def find_host(self, name: str) -> HostInfo | None:
@@ -115,7 +125,7 @@ class HostPlatform(ABC):
     # The rest is optional.
 
     def prepare_network(self, config: MachineConfig) -> None:  # noqa: B027
-        """Configure the network on the first boot, before systemd-networkd is restarted."""
+        """Configure the network on the first boot, once systemd-networkd's files are written."""
 
     def load_balancer_name(self, config: MachineConfig) -> str | None:
         """Return the DNS name for the API's certificate: empty for none, None if not known yet."""
@@ -134,5 +144,16 @@ class HostPlatform(ABC):
     def periodic_tasks(
         self, config: MachineConfig, api: Callable[[], Client]
     ) -> list[PeriodicTask]:
-        """Return what else a control-plane host does regularly."""
+        """Return what else this host does regularly."""
         return []
+
+    def host_facts(self) -> Facts:
+        """Return the further facts that the cloud's own templates name."""
+        return {}
+
+    def note_failures(self, daemons: Sequence[str]) -> None:  # noqa: B027
+        """Record which daemons crash-loop, for an operator who has no API to ask."""
+
+    def worker_config(self) -> MachineConfig | None:
+        """Return a configuration with a worker's certificates, if the store has no worker's."""
+        return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.node.config.machine import MachineConfig
@@ -12,6 +13,8 @@ from kubewright.store.blobs import Blobs
 from kubewright.store.keys import StoreKey
 
 SERVING_FILE = "control-plane.json"
+KNOWN_SERVERS = Path("/var/lib/kubewright-api-servers.json")
+"""A worker's own copy of the addresses in `SERVING_FILE`."""
 OBJECTS_FILE, CHARTS_FILE = "add-ons/objects.json", "add-ons/charts.json"
 
 

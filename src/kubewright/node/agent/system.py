@@ -9,12 +9,12 @@ from kubewright.node.agent.platform import HostPlatform
 from kubewright.node.commands import run
 from kubewright.node.config.machine import BIN, STATIC_PODS, MachineConfig
 
-_ACTIVATED = Path("/opt/kubewright/system-activated")
+ACTIVATED = Path("/opt/kubewright/system-activated")
 
 
 def activate(config: MachineConfig, platform: HostPlatform) -> None:
     """Apply the settings on the first boot. On later ones, systemd has read the files itself."""
-    if _ACTIVATED.exists():
+    if ACTIVATED.exists():
         return
     Path(STATIC_PODS).mkdir(parents=True, exist_ok=True)
     # Hooks that were written for kOps call it there.
@@ -27,5 +27,4 @@ def activate(config: MachineConfig, platform: HostPlatform) -> None:
         run("systemctl", "stop", "--", name, tolerated=(5,))
         run("systemctl", "disable", "--", name, tolerated=(1,))
     platform.prepare_network(config)
-    run("systemctl", "try-restart", "systemd-networkd", tolerated=(1, 5))
-    _ACTIVATED.touch()
+    ACTIVATED.touch()

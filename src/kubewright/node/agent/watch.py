@@ -18,13 +18,11 @@ from kubewright.node.agent.dns_check import DnsCheck
 from kubewright.node.agent.host import Host
 from kubewright.node.agent.join_client import join
 from kubewright.node.agent.platform import HostPlatform, PeriodicTask
-from kubewright.node.agent.store_layout import api_servers
-from kubewright.node.balancer import Balancer
+from kubewright.node.agent.store_layout import KNOWN_SERVERS, api_servers
+from kubewright.node.balancer import Balancer, ReadyServers
 from kubewright.node.config.machine import API_PORT, CONFIG, FACTS, Facts, MachineConfig
 from kubewright.node.init.interface import InitSystem
 from kubewright.node.init.systemd import Systemd
-
-_KNOWN_SERVERS = Path("/var/lib/kubewright-api-servers.json")
 
 
 class _Jobs:
@@ -50,12 +48,14 @@ def watch(platform: HostPlatform) -> None:
     host, jobs = Host(platform), _Jobs()
     config = MachineConfig.from_json(Path(CONFIG).read_bytes())
     on_node = Annotation(host, FAILING_DAEMONS)
-    jobs.every(5, "check its daemons", partial(_report_failures, config, set(), on_node))
+    jobs.every(5, "check its daemons", partial(_report_failures, host, config, set(), on_node))
     jobs.every(3, "check DNS", DnsCheck(host, **config.settings["dnsCheck"]).run)
     if config.control_plane:
         _on_control_plane(host, jobs, config, json.loads(Path(FACTS).read_bytes()))
     else:
         _on_worker(host, jobs)
+        for task in platform.periodic_tasks(config, host.api):
+            jobs.every(task.seconds, task.what, task.work)
     threading.Event().wait()
 
 
@@ -64,25 +64,29 @@ def _on_worker(host: Host, jobs: _Jobs) -> None:
 
     The last list survives an outage of the store.
     """
-    known = json.loads(_KNOWN_SERVERS.read_bytes()) if _KNOWN_SERVERS.exists() else []
+    known = json.loads(KNOWN_SERVERS.read_bytes()) if KNOWN_SERVERS.exists() else []
+    # A list that an operator has pushed does not say which servers are ready.
+    is_pushed, health = host.platform.is_pushed_to, ReadyServers()
 
     def look() -> None:
         if (found := api_servers(host.store).in_service()) and found != known:
             known[:] = found
-            write_atomically(_KNOWN_SERVERS, json.dumps(found).encode())
+            write_atomically(KNOWN_SERVERS, json.dumps(found).encode())
+        health.follow(known if is_pushed else ())
 
     def renew() -> None:
         if certificates.are_due():
             certificates.install(join(host)[1])
 
-    Balancer(socket.create_server(("127.0.0.1", API_PORT)), lambda: [(a, API_PORT) for a in known])
-    jobs.every(10, "list the API servers", look)
+    listener = socket.create_server(("127.0.0.1", API_PORT))
+    Balancer(listener, lambda: [(each, API_PORT) for each in health.ready() or known])
+    jobs.every(1 if is_pushed else 10, "list the API servers", look)
     jobs.every(86400, "renew its certificates", renew)
 
 
 def _on_control_plane(host: Host, jobs: _Jobs, config: MachineConfig, facts: Facts) -> None:
     # Workers do without these modules, which keeps their agent small.
-    from kubewright.node.agent import add_ons, join_server, node_labels, peers, requests
+    from kubewright.node.agent import join_server, peers
 
     others = peers.Peers(host, config)
 
@@ -92,13 +96,14 @@ def _on_control_plane(host: Host, jobs: _Jobs, config: MachineConfig, facts: Fac
 
     for task in (
         PeriodicTask("admit workers", 1, partial(join_server.serve, host)),
-        PeriodicTask("find its peers", 5, others.refresh),
-        PeriodicTask("read requests", 1, requests.Requests(host, jobs.problems).poll),
         PeriodicTask(
             "renew its certificates", 300, partial(certificates.issue_own, host, config, facts)
         ),
-        PeriodicTask("label nodes", 3, partial(node_labels.label_nodes, host), leader_only=True),
-        PeriodicTask("install add-ons", 15, add_ons.AddOns(host, config).sync, leader_only=True),
+        *(
+            ()
+            if host.platform.is_pushed_to
+            else _without_operator(host, jobs, config, others.refresh)
+        ),
         *host.platform.periodic_tasks(config, host.api),
     ):
         jobs.every(
@@ -108,7 +113,23 @@ def _on_control_plane(host: Host, jobs: _Jobs, config: MachineConfig, facts: Fac
         )
 
 
-def _report_failures(config: MachineConfig, reported: set[str], on_node: Annotation) -> None:
+def _without_operator(
+    host: Host, jobs: _Jobs, config: MachineConfig, find_peers: Callable[[], None]
+) -> list[PeriodicTask]:
+    """Return the tasks of a control plane that an operator reaches only through the store."""
+    from kubewright.node.agent import add_ons, node_labels, requests
+
+    return [
+        PeriodicTask("find its peers", 5, find_peers),
+        PeriodicTask("read requests", 1, requests.Requests(host, jobs.problems).poll),
+        PeriodicTask("label nodes", 3, partial(node_labels.label_nodes, host), leader_only=True),
+        PeriodicTask("install add-ons", 15, add_ons.AddOns(host, config).sync, leader_only=True),
+    ]
+
+
+def _report_failures(
+    host: Host, config: MachineConfig, reported: set[str], on_node: Annotation
+) -> None:
     """Log each daemon that starts or stops crash-looping, and list them all on the Node."""
     init: InitSystem = Systemd(config.settings["hooks"])
     failing = init.crash_looping(config.daemons)
@@ -118,4 +139,5 @@ def _report_failures(config: MachineConfig, reported: set[str], on_node: Annotat
     for name in (each for each in failing if each not in reported):
         log(FAILS + name, init.log(name, 15))
         reported.add(name)
+    host.platform.note_failures(failing)
     on_node.record(" ".join(sorted(failing)))

@@ -28,3 +28,5 @@ class CloudSettings:
     # The API server's health check that the kubelet waits for.
     kubelet_awaits: str = "/readyz"
     taints_control_plane: bool = True
+    # Whether a machine may have addresses beside the cluster's, where nothing is to listen.
+    has_other_addresses: bool = False

@@ -31,10 +31,11 @@ def members(manifest: Manifest) -> dict[str, str]:
         listed = manifest.cluster.etcd_clusters[0].etcd_members
         return dict(sorted((member.name, member.instance_group) for member in listed))
     return {
-        f"{name}-{number}": name
+        member: name
         for name, group in manifest.groups.items()
         if group.role is Role.CONTROL_PLANE
-        for number in range(1, group.minimum + 1)
+        for member in sorted(group.hosts)
+        or (f"{name}-{number}" for number in range(1, group.minimum + 1))
     }
 
 
@@ -70,8 +71,6 @@ def _daemon(cluster: ClusterSpec, name: str, cloud: CloudSettings) -> Daemon:
     client_port, peer_port = CLIENT_PORTS[name], PEER_PORTS[name]
     flags = {
         "data-dir": f"{cloud.etcd_disks.get(name, ETCD_DISK)}/{name}",
-        "listen-client-urls": f"https://0.0.0.0:{client_port}",
-        "listen-peer-urls": f"https://0.0.0.0:{peer_port}",
         "cert-file": f"{PKI}/etcd/server.crt",
         "key-file": f"{PKI}/etcd/server.key",
         "client-cert-auth": "true",
@@ -85,6 +84,15 @@ def _daemon(cluster: ClusterSpec, name: str, cloud: CloudSettings) -> Daemon:
         "pre-vote": "true",
         "snapshot-count": "10000",
     }
+    listen = []
+    if cloud.has_other_addresses:
+        listen = [
+            f"--listen-client-urls=https://${{address}}:{client_port},https://127.0.0.1:{client_port}",
+            f"--listen-peer-urls=https://${{address}}:{peer_port}",
+        ]
+    else:
+        flags["listen-client-urls"] = f"https://0.0.0.0:{client_port}"
+        flags["listen-peer-urls"] = f"https://0.0.0.0:{peer_port}"
     for each in cluster.etcd_clusters:
         # Otherwise the etcd manager sets it from the volume's size.
         if each.name == name and each.manager.quota:
@@ -97,5 +105,6 @@ def _daemon(cluster: ClusterSpec, name: str, cloud: CloudSettings) -> Daemon:
             "--name=${etcd_member}",
             f"--advertise-client-urls=https://${{etcd_host}}:{client_port}",
             f"--initial-advertise-peer-urls=https://${{etcd_host}}:{peer_port}",
+            *listen,
         ],
     )

@@ -18,6 +18,7 @@ CNI_BIN = "/opt/cni/bin"
 ETC = "/etc/kubernetes"
 PKI = "/etc/kubernetes/pki"
 ENCRYPTION_CONFIG = f"{PKI}/encryption.json"
+BACKUP_CREDENTIALS = f"{PKI}/backup-credentials"
 ETCD_DISK = "/var/lib/etcd"
 LOGS = "/var/log/kubewright"
 STATUS = "/var/lib/kubewright/status.json"
@@ -28,6 +29,8 @@ STATIC_PODS = f"{ETC}/manifests"
 # All that a machine's configuration knows of our code, so that moving a module replaces no machine.
 AGENT = [f"{BIN}/kubewright-agent"]
 ETCD_MANAGER = [*AGENT, "etcd"]
+# The agent's own units on a host with systemd.
+BOOT, WATCH = "kubewright-boot", "kubewright-watch"
 API_PORT = 6443
 JOIN_PORT = 3988
 JOIN_NAME = "join.kubewright.internal"

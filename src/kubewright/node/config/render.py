@@ -12,14 +12,14 @@ from kubewright.node.config.containerd import containerd
 from kubewright.node.config.labels import node_labels
 from kubewright.node.config.machine import API_PORT, File, MachineConfig
 from kubewright.node.config.parts import LOCAL_API, Parts
-from kubewright.pki.user_secrets import ENCRYPTION_SECRET, SECRET_PREFIX
+from kubewright.pki.user_secrets import BACKUP_SECRET, ENCRYPTION_SECRET, SECRET_PREFIX
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.roles import Role
 
 # Part of every machine's digest, and pinned in each cluster's record. Changing what is rendered for
 # an unchanged spec replaces every machine, so it takes a new revision and a step in CHANGELOG.md.
 AGENT_REVISION = "2"
-_NOT_ON_WORKERS = ("etcd", SECRET_PREFIX + ENCRYPTION_SECRET)
+_NOT_ON_WORKERS = ("etcd", SECRET_PREFIX + ENCRYPTION_SECRET, SECRET_PREFIX + BACKUP_SECRET)
 
 
 def with_current_agent(versions: Mapping[str, str]) -> dict[str, str]:

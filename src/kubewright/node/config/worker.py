@@ -24,6 +24,11 @@ from kubewright.spec.model.roles import Role
 CONTROL_PLANE_TAINT = "node-role.kubernetes.io/control-plane:NoSchedule"
 
 
+def node_taints(group: InstanceGroupSpec, cloud: CloudSettings) -> list[str]:
+    is_tainted = group.role is Role.CONTROL_PLANE and cloud.taints_control_plane
+    return list(dict.fromkeys([CONTROL_PLANE_TAINT, *group.taints] if is_tainted else group.taints))
+
+
 def kubelet(
     cluster: ClusterSpec,
     group: InstanceGroupSpec,
@@ -31,7 +36,6 @@ def kubelet(
     server: str,
     cloud: CloudSettings,
 ) -> Parts:
-    is_tainted = group.role is Role.CONTROL_PLANE and cloud.taints_control_plane
     desired = kubelet_settings(cluster, group)
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -55,15 +59,15 @@ def kubelet(
             f"{k}={v}" for k, v in sorted(labels.items()) if kubelet_may_set(k)
         ),
     }
-    taints = [CONTROL_PLANE_TAINT, *group.taints] if is_tainted else group.taints
-    if taints:
-        flags["register-with-taints"] = ",".join(dict.fromkeys(taints))
+    if taints := node_taints(group, cloud):
+        flags["register-with-taints"] = ",".join(taints)
     daemon = Daemon(
         "kubelet",
         command("kubelet", flags, cloud.flags.get("kubelet", {}), desired.flags()),
         templates=[
             "--hostname-override=${name}",
             "--node-ip=${address}",
+            *(["--address=${address}"] if cloud.has_other_addresses else []),
             *cloud.templates.get("kubelet", ()),
         ],
         needs=[f"unix:{CONTAINERD_SOCKET}", *cloud.kubelet_needs, server + cloud.kubelet_awaits],

@@ -37,6 +37,11 @@ class ThisMachine:
     def member(self) -> str:
         return self.facts["etcd_member"]
 
+    @property
+    def has_own_backups(self) -> bool:
+        """Whether its directory of backups is on its own disk, and no other member's."""
+        return "own_backups" in self.facts
+
     @cached_property
     def config(self) -> MachineConfig:
         return MachineConfig.from_json(Path(CONFIG).read_bytes())

@@ -69,7 +69,7 @@ def _back_up_if_due(machine: ThisMachine, now: datetime, *, all_healthy: bool) -
         # After this mark, no initial member may start without a peer.
         if all_healthy:
             machine.backups.mark_formed(settings.epoch, now)
-    elif settings.interval and machine.etcds[0].leads(machine.member):
+    elif settings.interval and (machine.has_own_backups or machine.etcds[0].leads(machine.member)):
         latest = machine.backups.latest(settings) or now
         if (now - latest).total_seconds() >= settings.interval:
             backup = back_up(machine, SCHEDULED)
@@ -96,7 +96,9 @@ def back_up(machine: ThisMachine, reason: str) -> Backup:
     finally:
         shutil.rmtree(directory)
     machine.backups.prune(settings, now)
-    if settings.copy_url:
+    # Where every member takes the scheduled backups, one copy of them is enough.
+    is_twin = reason == SCHEDULED and machine.has_own_backups and not main.leads(machine.member)
+    if settings.copy_url and not is_twin:
         copies = machine.backups_at(settings.copy_url)
         machine.backups.copy(backup.path, copies)
         copies.prune(settings, now)

@@ -43,6 +43,13 @@ class RuntimePackage(NamedTuple):
     url: str
 
 
+def packages_in(bundle: bytes) -> list[RuntimePackage]:
+    """Return what a stored agent runs on, which may be older than this release's."""
+    with tarfile.open(fileobj=io.BytesIO(bundle)) as archive:
+        lock = archive.extractfile(_LOCK) or io.BytesIO()
+        return [RuntimePackage(*line.decode().split()) for line in lock]
+
+
 def runtime_packages() -> list[RuntimePackage]:
     lines = (_AGENT / _LOCK).read_text().splitlines()
     locked = (RuntimePackage(*line.split()) for line in lines if not line.startswith("#"))

@@ -46,14 +46,14 @@ def default_settings(spec: ClusterSpec, pause: str) -> dict[ContainerdKey, str]:
         (*runc, "runtime_type"): toml_string("io.containerd.runc.v2"),
         (*runc, "options", "SystemdCgroup"): "true",
     }
-    if spec.networking.choice == "kubenet":
+    if spec.pod_network == "kubenet":
         settings[(*RUNTIME, "cni", "conf_template")] = toml_string(_KUBENET_TEMPLATE)
     return settings
 
 
 def kubenet(spec: ClusterSpec) -> Parts:
     """Return kubenet's parts. containerd fills in the node's pod CIDR, and the cloud routes it."""
-    if spec.networking.choice != "kubenet":
+    if spec.pod_network != "kubenet":
         return Parts()
     ranges = {"ranges": [[{"subnet": "{{.PodCIDR}}"}]], "routes": [{"dst": "0.0.0.0/0"}]}
     plugins = [

@@ -7,13 +7,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from kubewright.errors import KubewrightError
-from kubewright.node.agent.store_layout import agent_file, config_file, create_api_servers
+from kubewright.node.agent.store_layout import (
+    agent_file,
+    config_file,
+    create_api_servers,
+    machine_config,
+)
 from kubewright.node.config.machine import MachineConfig
 from kubewright.node.config.render import with_current_agent
 from kubewright.node.host.bundle import AgentBundle
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.store.blobs import Blobs
-from kubewright.store.keys import StoreKey, sealed_member
+from kubewright.store.keys import KeysUnavailable, StoreKey, sealed_member
 from kubewright.store.status import ClusterStatus
 
 READS_STORE_KEY = 2
@@ -43,16 +48,19 @@ def publish_for_agents(
     present = {*store.files("nodes"), *store.files("agent")}
     if (path := agent_file(versions["agentBundle"])) not in present:
         if versions["agentBundle"] != bundle.digest:
-            raise KubewrightError(
-                f"The store has no {path}, and this installation has another agent.",
-                fix=f"To use this version's agent, run:\n"
-                f"  kubewright upgrade cluster {cluster} --yes",
-            )
+            raise missing_agent(cluster, versions["agentBundle"])
         store.write(path, bundle.content)
     for config in configs:
         if (path := config_file(config.digest)) not in present:
             store.write(path, _sealed(config, key) if key else config.to_json())
     create_api_servers(store)
+
+
+def missing_agent(cluster: str, digest: str) -> KubewrightError:
+    return KubewrightError(
+        f"The store has no {agent_file(digest)}, and this installation has another agent.",
+        fix=f"To use this version's agent, run:\n  kubewright upgrade cluster {cluster} --yes",
+    )
 
 
 def seal_configs(store: Blobs, key: StoreKey) -> None:
@@ -77,3 +85,11 @@ def required_level(spec: ClusterSpec, status: ClusterStatus, store_url: str) -> 
     mirror = spec.assets.container_proxy or spec.assets.container_registry
     needs_first = status.secrets or spec.egress_proxy or mirror or spec.backup_copy_url(store_url)
     return 1 if needs_first else 0
+
+
+def published_config(store: Blobs, digest: str, key: StoreKey) -> MachineConfig:
+    """Return a stored configuration or, to a caller who cannot read the key, its outline."""
+    try:
+        return machine_config(store, digest, key)
+    except KeysUnavailable:
+        return machine_config(store, digest, None)

@@ -59,7 +59,7 @@ def _sysctls(spec: ClusterSpec, group: InstanceGroupSpec) -> str:
     # Otherwise an outgoing connection may take a NodePort as its source port.
     node_ports = spec.kube_api_server.service_node_port_range or "30000-32767"
     settings = {**_SYSCTLS, "net.ipv4.ip_local_reserved_ports": node_ports}
-    if spec.networking.choice == "cilium":
+    if spec.pod_network == "cilium":
         settings.update(_CILIUM_SYSCTLS)
     lines = [f"{name}={value}" for name, value in settings.items()]
     lines += [*spec.sysctl_parameters, *group.sysctl_parameters]

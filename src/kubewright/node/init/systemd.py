@@ -13,7 +13,7 @@ from kubewright.files import write_atomically
 from kubewright.node.commands import run
 from kubewright.node.config.machine import AGENT, SEARCH_PATH, Daemon, Facts, fill
 from kubewright.node.init.interface import ETCD_DAEMONS
-from kubewright.node.probes import answers
+from kubewright.node.probes import answers, rest
 
 UNITS = "/etc/systemd/system"
 
@@ -29,7 +29,7 @@ _OWN_SETTINGS = {
 }
 
 
-_TARGET = "kubewright-node.target"
+TARGET = "kubewright-node.target"
 
 _RESTARTS_TOLERATED = 4
 _STABLE_AFTER = 30
@@ -51,10 +51,10 @@ class Systemd:
         lines = [f"Wants={name}" for name in (*filter(_has_requirements, self.hooks), *names)]
         # systemd forgets that a hook has run unless an active unit refers to it.
         lines += [f"Before={name}" for name in self.hooks]
-        Path(UNITS, _TARGET).write_text("\n".join(["[Unit]", "DefaultDependencies=no", *lines, ""]))
+        Path(UNITS, TARGET).write_text("\n".join(["[Unit]", "DefaultDependencies=no", *lines, ""]))
         run("systemctl", "daemon-reload")
         # The daemons by name too: a target silently drops one to break a cycle that a hook makes.
-        run("systemctl", "start", "--no-block", "--", _TARGET, *names)
+        run("systemctl", "start", "--no-block", "--", TARGET, *names)
 
     def stop_all_but_etcd(self, daemons: Sequence[Daemon]) -> None:
         run("systemctl", "stop", *(each.name for each in daemons if each.name not in ETCD_DAEMONS))
@@ -128,9 +128,18 @@ def await_needs(daemon: str, needs: list[str]) -> None:
     """Wait for a daemon's dependencies once per boot, so that a kubelet restart never waits."""
     met = Path(f"/run/kubewright-{daemon}.met")
     for need in () if met.exists() else needs:
-        while not answers(need):
-            time.sleep(0.3)
+        began = time.thread_time()
+        while not _is_met(need):
+            time.sleep(max(0.1, rest(began)))
+            began = time.thread_time()
     met.touch()
+
+
+def _is_met(need: str) -> bool:
+    kind, _, name = need.partition(":")
+    if kind == "service":
+        return run("systemctl", "show", "--value", "--property=ActiveState", name) == "active\n"
+    return answers(need)
 
 
 def _has_requirements(hook: str) -> bool:

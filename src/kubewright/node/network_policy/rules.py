@@ -14,7 +14,7 @@ from typing import NamedTuple
 from kubewright.kube.client import Object
 from kubewright.kube.health import has_finished
 
-_TABLE = "ip kubewright-network-policy"
+TABLE = "ip kubewright-network-policy"
 _DIRECTIONS = {
     "Ingress": ("ingress", "from", "oifname", "saddr"),
     "Egress": ("egress", "to", "iifname", "daddr"),
@@ -61,7 +61,7 @@ def table(view: ClusterView, attachments: Sequence[Attachment]) -> str:
 
 
 def _table(chains: Mapping[str, Sequence[str]]) -> str:
-    lines = [f"add table {_TABLE}", f"delete table {_TABLE}", f"table {_TABLE} {{"]
+    lines = [f"add table {TABLE}", f"delete table {TABLE}", f"table {TABLE} {{"]
     for name, rules in chains.items():
         lines += [f"chain {name} {{", *rules, "drop", "}"]
     lines += [

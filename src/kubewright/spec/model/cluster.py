@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from kubewright.errors import Invalid
-from kubewright.registry import CLOUDS
+from kubewright.registry import CLOUDS, has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.model.add_ons import (
     CertManager,
@@ -44,10 +44,11 @@ from kubewright.spec.model.managed.eks import Eks
 from kubewright.spec.model.managed.gke import Gke
 from kubewright.spec.model.managed.ovh import Ovh
 from kubewright.spec.model.managed.shared import LogType, MaintenanceWindow
-from kubewright.spec.model.networking import Networking
+from kubewright.spec.model.networking import BUILT_IN, Networking
 from kubewright.spec.model.operations import Backups, RollingUpdate
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
 from kubewright.spec.model.services import Location, Service, ServiceName
+from kubewright.spec.model.ssh_hosts import Ssh
 from kubewright.spec.model.values import (
     NO_IPV6,
     AddressRange,
@@ -250,6 +251,7 @@ class ClusterSpec(Section):
     )
     backups: Backups = nested(Backups, "Backups of etcd, which go to the state store.")
     local: Local = nested(Local, "Settings of the local cloud.")
+    ssh: Ssh = nested(Ssh, "Settings of the ssh cloud.")
     services: dict[ServiceName, Service] = option(
         "What runs on the cluster, by name: charts, kustomizations and manifests.", {}
     )
@@ -267,7 +269,9 @@ class ClusterSpec(Section):
         False,
         key="DisableSubnetTags",
     )
-    networking: Networking = nested(Networking, "The CNI plugin; Cilium if none is named.")
+    networking: Networking = nested(
+        Networking, "The CNI plugin; if none is named, Cilium, or on ssh the built-in one."
+    )
     topology: Topology = nested(Topology, "DNS and bastions.")
     api: Api = nested(
         Api,
@@ -275,7 +279,9 @@ class ClusterSpec(Section):
         "If unset, it is a record wherever one can work.",
     )
     dns_zone: Word | None = option("The Route 53 zone's name or id; if unset, the longest match.")
-    master_public_name: DnsName | None = option("The API's name; if unset, api.CLUSTER.")
+    master_public_name: DnsName | None = option(
+        "The API's DNS name; if unset, api.CLUSTER, or on ssh a control-plane host's address."
+    )
     master_internal_name: DnsName | None = option("A further name in the API's certificate.")
     kubernetes_api_access: list[Source] = option(
         "The CIDRs that may reach the API; if empty, none on AWS and all on a managed cloud.", []
@@ -380,8 +386,11 @@ class ClusterSpec(Section):
         **needs(Feature.AUTOSCALING_GROUPS, "clusterAutoscaler"),
         **needs(
             Feature.SYSTEMD_HOSTS,
-            "assets containerRuntime egressProxy hooks ntp packages sysctlParameters updatePolicy",
+            "assets containerRuntime egressProxy hooks sysctlParameters",
         ),
+        **needs(Feature.OS_SETTINGS, "ntp packages updatePolicy"),
+        **needs(Feature.API_NAME, "masterPublicName"),
+        **needs(Feature.SSH_HOSTS, "ssh"),
         **needs(Feature.CHART_ADD_ONS, "certManager metricsServer snapshotController"),
         **needs(Feature.NODE_ADD_ONS, "kubeDNS networking nodeProblemDetector"),
         **needs(Feature.NETWORK_CIDR, "networkCIDR"),
@@ -396,7 +405,7 @@ class ClusterSpec(Section):
         **needs(
             Feature.EC2,
             """api awsLoadBalancerController channel cloudControllerManager configBase dnsZone
-            externalDns masterInternalName masterPublicName nodePortAccess
+            externalDns masterInternalName nodePortAccess
             nodeTerminationHandler nonMasqueradeCIDR serviceAccountIssuerDiscovery sshAccess
             sshKeyName topology authentication podIdentityWebhook""",
         ),
@@ -444,6 +453,12 @@ class ClusterSpec(Section):
         return self.topology.dns.type or ("Public" if named else "None")
 
     @property
+    def pod_network(self) -> str:
+        """The key of `networking` that is set, or else the cloud's default."""
+        default = BUILT_IN if has_feature(self.cloud_provider, Feature.SSH_HOSTS) else "cilium"
+        return next(iter(self.networking.chosen), default)
+
+    @property
     def backup_policy(self) -> Backups:
         """The backup settings, with those of kOps' etcd manager wherever `backups` is silent."""
         main = next((each.manager for each in self.etcd_clusters if each.name == "main"), None)
@@ -483,6 +498,6 @@ class ClusterSpec(Section):
     def backup_copy_url(self, store_url: str) -> str:
         """Return where backups are copied to, or nothing if the state store is their only place."""
         urls = (each.backups.backup_store for each in self.etcd_clusters if each.name == "main")
-        url = (next(urls, None) or "").rstrip("/")
+        url = (next(urls, None) or self.ssh.backup_store or "").rstrip("/")
         stores = (f"{each.rstrip('/')}/" for each in (store_url, self.config_base) if each)
         return "" if f"{url}/".startswith(tuple(stores)) else url

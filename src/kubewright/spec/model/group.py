@@ -33,6 +33,7 @@ from kubewright.spec.model.operations import RollingUpdate
 from kubewright.spec.model.roles import AnyRole, Role
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
 from kubewright.spec.model.services import FreeForm
+from kubewright.spec.model.ssh_hosts import Host, HostName
 from kubewright.spec.model.values import Boolean, Count, Duration, Integer, Text, Word, refusing
 
 _ROOT_SIZES = {Role.CONTROL_PLANE: 64, Role.NODE: 128, Role.BASTION: 32}
@@ -50,6 +51,9 @@ class InstanceGroupSpec(Section):
     role: AnyRole = required("Whether the machines run the control plane, workloads or SSH alone.")
     min_size: Count | None = option("The fewest machines; if unset, maxSize, or else 1.")
     max_size: Count | None = option("The most machines; if unset, minSize, or else 1.")
+    hosts: dict[HostName, Host] = option(
+        "The group's hosts, by the names that their Nodes get. They are the group's size.", {}
+    )
     subnets: list[Word] = option("The names of the cluster's subnets to spread machines over.", [])
     node_labels: dict[LabelKey, LabelValue] = option("Labels for the group's nodes.", {})
     taints: list[TaintText] = option("Taints for the group's nodes, as key=value:Effect.", [])
@@ -157,10 +161,9 @@ class InstanceGroupSpec(Section):
         ),
         **needs(Feature.EKS, "imageVersion"),
         **needs(Feature.GKE, "gpu localSSDs"),
-        **needs(
-            Feature.SYSTEMD_HOSTS,
-            "containerd hooks packages sysctlParameters updatePolicy volumeMounts",
-        ),
+        **needs(Feature.SYSTEMD_HOSTS, "containerd hooks sysctlParameters"),
+        **needs(Feature.OS_SETTINGS, "packages updatePolicy volumeMounts"),
+        **needs(Feature.SSH_HOSTS, "hosts"),
         **needs(Feature.SUBNETS, "subnets"),
         **needs(Feature.CLOUD_LABELS, "cloudLabels"),
         **needs(Feature.MACHINE_TYPES, "machineType"),
@@ -203,7 +206,13 @@ class InstanceGroupSpec(Section):
         return Disk(self.root_volume_type, size, self.root_volume_iops, self.root_volume_throughput)
 
     @property
+    def names_hosts(self) -> bool:
+        return "hosts" in self.model_fields_set
+
+    @property
     def minimum(self) -> int:
+        if self.names_hosts:
+            return len(self.hosts)
         return next(size for size in (self.min_size, self.max_size, 1) if size is not None)
 
     @property

@@ -38,7 +38,7 @@ def _graceful_shutdown(cluster: ClusterSpec, desired: Kubelet) -> Kubelet:
     if not has_feature(cluster.cloud_provider, Feature.SYSTEMD_HOSTS) or not enabled:
         return Kubelet.empty()
     # As in kOps, which found that graceful shutdown leaks the Amazon VPC CNI's ENIs.
-    default = "0s" if cluster.networking.choice == "amazonvpc" else "30s"
+    default = "0s" if cluster.pod_network == "amazonvpc" else "30s"
     period = desired.shutdown_grace_period or default
     critical = "10s" if parse_duration(period) > timedelta(seconds=10) else "0s"
     return Kubelet.empty().model_copy(

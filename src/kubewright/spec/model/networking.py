@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from kubewright.registry.features import Feature
 from kubewright.spec.model.add_on_values import NO_VALUE, PINNED, Image
 from kubewright.spec.model.components.kubelet import Quantity
-from kubewright.spec.model.section import Section, nested, not_yet, option, refuse, required
+from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
 from kubewright.spec.model.values import (
     Boolean,
     Count,
@@ -18,6 +19,9 @@ from kubewright.spec.model.values import (
     refusing,
     to_integer,
 )
+
+BUILT_IN = "built-in"
+"""The pod network of the ssh cloud, unless `networking` names another."""
 
 VariableName = Annotated[
     Text,
@@ -201,10 +205,12 @@ class Flannel(Section):
 class Networking(Section):
     kubenet: Kubenet | None = option("A bridge on each node, and a route to it in the VPC.")
     calico: Calico | None = option("Calico.")
-    cilium: Cilium | None = option("Cilium, which is the network if none is named.")
+    cilium: Cilium | None = option("Cilium, which on AWS is the network if none is named.")
     amazonvpc: AmazonVpc | None = option("Amazon's plugin, which gives pods the VPC's addresses.")
     flannel: Flannel | None = option("Flannel, which enforces no NetworkPolicy.")
     cni: Cni | None = option("No network: nodes are not ready until you install one.")
+
+    features = needs(Feature.EC2, "amazonvpc flannel kubenet")
 
     refused = (
         not_yet(
@@ -222,7 +228,3 @@ class Networking(Section):
     def chosen(self) -> list[str]:
         """Every network that is named. A valid cluster has at most one."""
         return [name for name in type(self).model_fields if getattr(self, name) is not None]
-
-    @property
-    def choice(self) -> str:
-        return next(iter(self.chosen), "cilium")

@@ -34,7 +34,8 @@ def _is_public_key(line: str) -> bool:
     return blob.startswith(header) and len(blob) > len(header)
 
 
+PublicKey = Annotated[Text, AfterValidator(_check_public_key)]
+
+
 class SSHCredentialSpec(Section):
-    public_key: Annotated[Text, AfterValidator(_check_public_key)] = required(
-        "The key, as the one line of an OpenSSH .pub file."
-    )
+    public_key: PublicKey = required("The key, as the one line of an OpenSSH .pub file.")

@@ -44,7 +44,7 @@ def _fixed(cluster: ClusterSpec) -> dict[str, str]:
         }
     etcd = {"main", *(one.name for one in cluster.etcd_clusters)}
     return place | {
-        "networking": cluster.networking.choice,
+        "networking": cluster.pod_network,
         "networkCIDR": cluster.network_cidr,
         "podCIDR": cluster.pod_cidr,
         "serviceClusterIPRange": cluster.service_cluster_ip_range,

@@ -22,7 +22,7 @@ from kubewright.spec.model.add_ons import ClusterAutoscaler
 
 def cloud_controller(context: AwsAddOnContext) -> Chart:
     name, spec = CLOUD_CONTROLLER.name, context.spec.cloud_controller_manager
-    routes = context.spec.networking.choice == "kubenet"
+    routes = context.spec.pod_network == "kubenet"
     arguments = {
         "cloud-provider": spec.cloud_provider,
         "cluster-name": context.name,

@@ -22,7 +22,7 @@ def cloud_controller(context: AwsAddOnContext) -> list[Statement]:
     reads = """AvailabilityZones InstanceTopology Instances NetworkInterfaces RouteTables
         SecurityGroups Subnets Vpcs"""
     changes = f"{_RULES} ec2:CreateTags ec2:DeleteSecurityGroup elasticloadbalancing:*"
-    if context.spec.networking.choice == "kubenet":
+    if context.spec.pod_network == "kubenet":
         changes += " ec2:CreateRoute ec2:DeleteRoute ec2:ModifyInstanceAttribute"
     return [
         _allow(f"{_describe(reads)} elasticloadbalancing:Describe*"),

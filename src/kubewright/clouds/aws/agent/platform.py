@@ -28,6 +28,7 @@ from kubewright.node.agent.platform import (
     PeriodicTask,
     boot_settings,
 )
+from kubewright.node.commands import run
 from kubewright.node.config.machine import MachineConfig
 from kubewright.store import aws_kms
 
@@ -88,6 +89,7 @@ class Ec2Platform(HostPlatform):
     def prepare_network(self, config: MachineConfig) -> None:
         if config.settings["podsUseEnis"]:
             release_secondary_enis(self.document["privateIp"])
+        run("systemctl", "try-restart", "systemd-networkd", tolerated=(1, 5))
 
     def load_balancer_name(self, config: MachineConfig) -> str | None:
         if not (name := config.settings.get("loadBalancer")):
@@ -120,6 +122,8 @@ class Ec2Platform(HostPlatform):
     def periodic_tasks(
         self, config: MachineConfig, api: Callable[[], Client]
     ) -> list[PeriodicTask]:
+        if not config.control_plane:
+            return []
         return [
             PeriodicTask("grow etcd's volumes", 600, partial(volumes.grow, config.etcds)),
             PeriodicTask(

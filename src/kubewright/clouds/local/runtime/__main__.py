@@ -6,7 +6,7 @@ from kubewright.node.command import main
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["provisioner"]:
-        from kubewright.clouds.local.runtime import provisioner
+        from kubewright.node import provisioner
 
         provisioner.main()
     elif sys.argv[1:] == ["service-controller"]:

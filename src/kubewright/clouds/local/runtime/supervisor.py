@@ -12,6 +12,7 @@ import os
 import resource
 import shutil
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -58,6 +59,7 @@ class Supervisor:
         in_background(balancers.serve, socket.create_server(str(path), family=socket.AF_UNIX))
         if self._abilities["egress"]:
             in_background(self._keep_egress, settings["pasta"])
+        in_background(_repeat, settings["renewal"], settings["renewalSeconds"])
 
     def serve(self, control: socket.socket) -> None:
         while True:
@@ -131,6 +133,14 @@ class Supervisor:
         while True:
             self._host.submit(start_egress, pasta).result().wait()
             time.sleep(pause := min(pause * 2, 300))
+
+
+def _repeat(command: Sequence[str], seconds: float) -> None:
+    while True:
+        time.sleep(seconds)
+        # Kubewright may have been uninstalled since.
+        with suppress(OSError):
+            subprocess.run(command)
 
 
 def _overlay_works() -> bool:

@@ -39,7 +39,9 @@ def _group_changes(
     count = (Difference("count", existing, work.size),)
     if work.missing:
         yield Change(Action.CREATE, "Machines", work.name, count)
-    if stopped := [machine for machine in work.current if not machine.booted]:
+    if stopped := [
+        machine for machine in work.current if not (machine.booted or machine.unreachable)
+    ]:
         found = (Difference("running", False, True),)
         yield Change(
             Action.UPDATE, "Machines", work.name, found, effect=f"starts {counted(stopped)}"
@@ -49,13 +51,16 @@ def _group_changes(
             Action.UPDATE, "Machines", work.name, (Difference("inLoadBalancer", False, True),)
         )
     if outdated := list(filter(options.selects, work.outdated)):
-        effect = f"replaces {counted(outdated)}"
+        action, harm, verb = (
+            (Action.UPDATE, Disruption.RESTARTS_SERVICE, "drains and restarts")
+            if cluster.updates_in_place
+            else (Action.REPLACE, Disruption.REPLACES_MACHINES, "replaces")
+        )
+        effect = f"{verb} {counted(outdated)}"
         if work.control_plane and len(members(cluster.manifest)) == 1:
             effect += "; the API is down meanwhile"
         reasons = tuple(_reasons(cluster, work.name, outdated, flagged))
-        yield Change(
-            Action.REPLACE, "Machines", work.name, reasons, Disruption.REPLACES_MACHINES, effect
-        )
+        yield Change(action, "Machines", work.name, reasons, harm, effect)
     if work.surplus:
         yield replace(removal(work.name, work.surplus), differences=count)
 
@@ -103,7 +108,7 @@ def roll_losses(
     """Return what a roll destroys, by the group and what is done to its machines."""
     volumes, losses = LocalVolumes(cluster.client), {}
     for work in group_work(cluster, machines, flagged):
-        outdated = list(filter(options.selects, work.outdated))
+        outdated = [] if cluster.updates_in_place else list(filter(options.selects, work.outdated))
         for action, going in ((Action.REPLACE, outdated), (Action.DELETE, work.surplus)):
             names = [machine.name for machine in going if options.covers(work.name)]
             if loss := volumes.loss(work.name, names):

@@ -72,7 +72,12 @@ def _work(
     if control_plane:
         kept = [machine for machine in machines if machine.etcd_member in owners]
         held = {machine.etcd_member for machine in kept}
-        missing = [Launch(name, one) for one in owners if owners[one] == name and one not in held]
+        lacking = [one for one in owners if owners[one] == name and one not in held]
+        missing = [Launch(name, one, host=one if group.hosts else None) for one in lacking]
+    elif group.names_hosts:
+        kept = [machine for machine in machines if machine.name in group.hosts]
+        absent = group.hosts.keys() - {machine.name for machine in kept}
+        missing = [Launch(name, host=one) for one in sorted(absent)]
     else:
         counted = _without_doubles(machines, is_current)
         # Within its bounds, a group keeps the size that it has.

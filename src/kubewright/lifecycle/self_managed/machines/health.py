@@ -13,12 +13,15 @@ from kubewright.lifecycle.self_managed.machines.nodes import our_nodes
 from kubewright.lifecycle.workloads.critical_pods import pod_problems
 from kubewright.node.config.parts import dns_service_address
 
+UNREACHABLE = "cannot be reached"
 _UNCHECKED = "DNS has not been checked yet on"
 
 
 def api_problems(machines: Sequence[Machine]) -> Iterator[str]:
     for machine in machines:
-        if not machine.booted:
+        if machine.unreachable:
+            yield f"machine {machine.name} {UNREACHABLE}: {machine.unreachable}"
+        elif not machine.booted:
             yield f"machine {machine.name} is stopped"
         elif machine.control_plane and not machine.serving:
             yield f"the API server on {machine.name} is not ready"
@@ -59,6 +62,8 @@ def dns_problems(cluster: SelfManagedCluster, machines: Sequence[Machine]) -> It
 
 def suspect(problem: str, machines: Sequence[Machine]) -> tuple[str, str] | None:
     """Return the machine and the daemon whose log is most likely to explain a problem."""
+    if UNREACHABLE in problem:
+        return None
     words = problem.replace(",", " ").split()
     for machine in machines:
         if problem.startswith(f"etcd member {machine.etcd_member} "):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
@@ -20,7 +21,12 @@ from kubewright.kube.health import NODES
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.machines.groups import group_work
 from kubewright.node.config.labels import GROUP_LABEL
+from kubewright.node.config.machine import MachineConfig
+from kubewright.spec.model.labels import parse_taint
 
+# On a Node that outlives its configurations: the labels and taints that the spec has given it.
+_FROM_SPEC = "kubewright/from-spec"
+_FROM_SPEC_FIELD = f"annotations.{_FROM_SPEC}"
 _CORDON = Difference("unschedulable", True, False)
 _TAINT = Difference(f"taints.{SCHEDULED_FOR_UPDATE['key']}", SCHEDULED_FOR_UPDATE["effect"], None)
 
@@ -78,25 +84,62 @@ def settle_nodes(cluster: SelfManagedCluster, nodes: Mapping[str, Object]) -> No
 
 def settle_node(cluster: SelfManagedCluster, machine: Machine, node: Object) -> None:
     found = _differences(cluster, machine, node)
+    if any(each.field == _FROM_SPEC_FIELD for each in found):
+        _follow_spec(cluster, machine, node)
     if _CORDON in found:
         uncordon(cluster.client, node)
     if _TAINT in found:
         set_tainted(cluster.client, machine.name, False)
-    others = (each for each in found if each not in (_CORDON, _TAINT))
+    others = (each for each in found if each.field.startswith("labels."))
     if labels := {each.field.removeprefix("labels."): each.new for each in others}:
         cluster.client.patch(f"{NODES}/{machine.name}", {"metadata": {"labels": labels}})
 
 
 def _differences(cluster: SelfManagedCluster, machine: Machine, node: Object) -> list[Difference]:
-    metadata = node["metadata"]
+    metadata, config = node["metadata"], cluster.fleet.configs[machine.group]
+    if cluster.updates_in_place:
+        config = cluster.fleet.config_of(machine)
     found = [
         Difference(f"labels.{label}", metadata["labels"].get(label), value)
-        for label, value in sorted(cluster.fleet.configs[machine.group].labels.items())
+        for label, value in sorted(config.labels.items())
         if metadata["labels"].get(label) != value
     ]
+    recorded = metadata.get("annotations", {}).get(_FROM_SPEC)
+    if cluster.updates_in_place and recorded != _from_spec(config):
+        found.append(Difference(_FROM_SPEC_FIELD, recorded, _from_spec(config)))
     # A roll was cut short, and the machine is to stay after all.
     if DRAINING in metadata.get("annotations", {}):
         found.append(_CORDON)
     if SCHEDULED_FOR_UPDATE in node["spec"].get("taints", ()):
         found.append(_TAINT)
     return found
+
+
+def _from_spec(config: MachineConfig) -> str:
+    return json.dumps({"labels": sorted(config.labels), "taints": config.settings["taints"]})
+
+
+def _follow_spec(cluster: SelfManagedCluster, machine: Machine, node: Object) -> None:
+    """Make the spec's changes to labels and taints. A kubelet sets taints only as it registers.
+
+    A taint that a controller has removed since is not put back.
+    """
+    metadata, wanted = node["metadata"], _from_spec(cluster.fleet.config_of(machine))
+    old, new = (
+        json.loads(metadata.get("annotations", {}).get(_FROM_SPEC, wanted)),
+        json.loads(wanted),
+    )
+    changed = {(t.key, t.effect) for t in map(parse_taint, {*old["taints"]} ^ {*new["taints"]})}
+    taints = [t for t in node["spec"].get("taints", ()) if (t["key"], t["effect"]) not in changed]
+    taints += [parse_taint(each)._asdict() for each in new["taints"] if each not in old["taints"]]
+    patch: Object = {
+        "metadata": {
+            "annotations": {_FROM_SPEC: wanted},
+            "labels": dict.fromkeys({*old["labels"]} - {*new["labels"]}),
+        }
+    }
+    if changed:
+        # The list is replaced whole, so only if nobody has changed it meanwhile.
+        patch["metadata"]["resourceVersion"] = metadata["resourceVersion"]
+        patch["spec"] = {"taints": taints}
+    cluster.client.patch(f"{NODES}/{machine.name}", patch)

@@ -9,7 +9,6 @@ from kubewright.clock import Task, until
 from kubewright.clouds.fleet import Machine
 from kubewright.errors import DeadlineExceeded, KubewrightError
 from kubewright.events import step
-from kubewright.kube.drain import forget_node
 from kubewright.kube.health import NODES
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.machines import health
@@ -18,6 +17,7 @@ from kubewright.lifecycle.workloads.critical_pods import critical_pod_problems
 from kubewright.node.config.etcd import members
 
 _LOG_LINES = 12
+NOT_ROLLED_BACK = "Nothing was rolled back."
 
 
 class MachineFails(KubewrightError):
@@ -42,19 +42,22 @@ class Waits:
 
         return self.watch("the API", pending_reason)
 
-    def for_machine(self, name: str, passes: int, gone: str | None) -> Task:
-        """Wait until the machine's node accepts pods, asking only about that node."""
+    def for_machine(self, name: str, passes: int, first: Callable[[], None] | None) -> Task:
+        """Wait until the machine's node accepts pods, asking only about that node.
+
+        `first` is called as soon as the API answers.
+        """
         cluster, streak = self.cluster, 0
 
         def problems() -> Iterator[str]:
-            nonlocal gone
+            nonlocal first
             machine = cluster.fleet.machine(name)
             if machine is None:
                 raise MachineFails(f"The machine {name} has gone.", fix="Run the command again.")
             self._check_daemons([machine])
-            if gone:
-                forget_node(cluster.client, gone)
-                gone = None
+            if first:
+                first()
+                first = None
             node = cluster.client.get(f"{NODES}/{name}")
             yield from health.api_problems([machine])
             yield from health.node_problems([machine], {name: node} if node else {})
@@ -148,7 +151,7 @@ class Waits:
 
     def _fix(self, machine: str, daemon: str) -> str:
         return (
-            "Nothing was rolled back. Correct the cause and run the command again. The whole log:\n"
+            f"{NOT_ROLLED_BACK} Correct the cause and run the command again. The whole log:\n"
             f"  kubewright logs {machine} {daemon} --name {self.cluster.manifest.name}"
         )
 

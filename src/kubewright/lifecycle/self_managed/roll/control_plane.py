@@ -11,8 +11,10 @@ from kubewright.clock import Task
 from kubewright.clouds.fleet import Launch, Machine
 from kubewright.errors import TemporaryError
 from kubewright.events import step
+from kubewright.kube.drain import forget_node
 from kubewright.lifecycle.self_managed import etcd
 from kubewright.lifecycle.self_managed.machines import health
+from kubewright.lifecycle.self_managed.roll import in_place
 from kubewright.lifecycle.self_managed.roll.steps import MachineSteps
 from kubewright.node.config.etcd import members
 
@@ -28,9 +30,27 @@ class ControlPlaneRoll:
             yield from self.steps.waits.watch(name, partial(self._is_starting, name))
             if (machine := fleet.machine(name)) and not machine.serving:
                 yield from self._may_go(machine)
-                self.steps.check_replaceable(machine)
-                self.steps.remove(machine)
-                self._launch_for(machine)
+                if self.steps.cluster.updates_in_place:
+                    in_place.switch(self.steps, machine, fleet.configs[machine.group])
+                else:
+                    self.steps.check_replaceable(machine)
+                    self.steps.remove(machine)
+                    self._launch_for(machine)
+
+    def remove_dead_members(self) -> Task:
+        """Remove the unhealthy members that the spec lacks. etcd admits no learner beside one."""
+        cluster = self.steps.cluster
+
+        def remove() -> None:
+            for machine in [each for each in cluster.fleet.machines() if each.serving][:1]:
+                manager = cluster.etcd_manager(machine)
+                membership = etcd.Membership(manager.members())
+                for member in {*membership.beyond(members(cluster.manifest))} - membership.healthy:
+                    self.steps.check_lock()
+                    with step(cluster.context.listener, f"Removing {member} from etcd"):
+                        manager.remove_member(member)
+
+        return self.steps.waits.for_call("etcd's members", remove)
 
     def shrink(self, surplus: list[Machine]) -> Task:
         """Remove the etcd members that the spec lacks, even if their machines have gone already."""
@@ -78,13 +98,19 @@ class ControlPlaneRoll:
             yield from steps.cordon_and_drain(machine)
             # A drain can take long.
             yield from self._may_go(machine)
-            steps.check_replaceable(machine)
-            steps.remove(machine)
-            name = self._launch_for(machine)
-            yield from steps.wait_until_ready(name, after=machine)
+            if cluster.updates_in_place:
+                yield from in_place.update(steps, machine)
+            else:
+                steps.check_replaceable(machine)
+                steps.remove(machine)
+                name = self._launch_for(machine)
+                yield from steps.wait_until_ready(name, first=partial(self._forget, machine))
             yield from self._rejoined(str(machine.etcd_member))
             if steps.options.control_plane_interval:
                 yield steps.options.control_plane_interval
+
+    def _forget(self, machine: Machine) -> None:
+        forget_node(self.steps.cluster.client, machine.name)
 
     def _launch_for(self, machine: Machine) -> str:
         group = members(self.steps.cluster.manifest)[str(machine.etcd_member)]

@@ -47,9 +47,12 @@ class Roll:
     def start_api(self) -> Task:
         """Start, launch and repair machines without the API, and wait until it serves."""
         for machine in self._cluster.fleet.machines():
-            if not machine.booted and not machine.diskless:
+            if not (machine.booted or machine.diskless or machine.unreachable):
                 with step(self._cluster.context.listener, f"Starting {machine.name}"):
                     self._cluster.fleet.start(machine.name)
+        resizes = any(work.missing or work.surplus for work in self._work(control_plane=True))
+        if resizes and self._cluster.updates_in_place:
+            yield from ControlPlaneRoll(self._steps).remove_dead_members()
         workers = [] if lagging_control_plane(self._cluster) else self._work(control_plane=False)
         self._fill(self._work(control_plane=True) + workers)
         serving = {each.serving for each in self._cluster.fleet.machines() if each.control_plane}
@@ -73,6 +76,7 @@ class Roll:
             yield from self._steps.waits.for_call("the volumes", self._check_local_volumes)
         groups = self._work(control_plane=True)
         self._reregister(groups)
+        self._stage([*groups, *self._work(control_plane=False)])
         surplus = [machine for work in groups for machine in work.surplus]
         if surplus or shrinks:
             yield from roll.shrink(surplus)
@@ -106,16 +110,31 @@ class Roll:
                     work for work in groups if (work.name in cluster.manifest.groups) == stays
                 )
                 rolls = (GroupRoll(self._steps, work).run() for work in chosen)
-                yield from together(rolls, cluster.context.clock)
+                if cluster.updates_in_place:
+                    # With no surge, groups side by side would each take a host's pods away.
+                    for each in rolls:
+                        yield from each
+                else:
+                    yield from together(rolls, cluster.context.clock)
         return None
 
     def staying(self) -> set[str]:
         """Return the machines that this roll must see Ready: not those that it leaves outdated."""
-        groups = group_work(self._cluster, self._cluster.fleet.machines(), self._flags)
+        groups = group_work(self._cluster, self._cluster.fleet.machines(), self._flagged)
         return {m.name for work in groups if self._options.covers(work.name) for m in work.current}
 
+    @property
+    def _flagged(self) -> set[str]:
+        return self._flags.keys() - self._steps.updated
+
+    def _stage(self, groups: Sequence[GroupWork]) -> None:
+        """Send all binaries before the first drain, so that no host is down during a transfer."""
+        chosen = [m.name for work in groups for m in work.outdated if self._options.selects(m)]
+        if chosen and self._cluster.updates_in_place:
+            self._cluster.hosts.stage(chosen)
+
     def _work(self, *, control_plane: bool) -> list[GroupWork]:
-        groups = group_work(self._cluster, self._cluster.fleet.machines(), self._flags)
+        groups = group_work(self._cluster, self._cluster.fleet.machines(), self._flagged)
         return [work for work in groups if work.control_plane == control_plane]
 
     def _fill(self, groups: Sequence[GroupWork]) -> None:
@@ -125,7 +144,8 @@ class Roll:
         missing = []
         for work in groups:
             surge = self._cluster.update_strategy(work.name).limits(work.size)[0]
-            excess = 0 if work.control_plane else max(len(work.surplus) - surge, 0)
+            is_free = work.control_plane or self._cluster.updates_in_place
+            excess = 0 if is_free else max(len(work.surplus) - surge, 0)
             missing += work.missing[excess:]
         if missing:
             self._steps.launch(missing)
@@ -142,7 +162,9 @@ class Roll:
         fleet, now = self._cluster.fleet, self._cluster.context.clock.now()
         for machine in fleet.machines():
             if machine.control_plane and machine.booted and now - machine.booted < fleet.join_time:
-                release_leases(self._cluster.client, machine.name, machine.booted)
+                release_leases(
+                    self._cluster.client, machine.hostname or machine.name, machine.booted
+                )
 
     def _share_flags(self) -> Task:
         cluster, waits = self._cluster, self._steps.waits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from kubewright.clock import Task
@@ -12,6 +12,7 @@ from kubewright.clouds.fleet import AutoscalingGroups, Launch, Machine
 from kubewright.errors import DeadlineExceeded, KubewrightError
 from kubewright.events import Notice, step
 from kubewright.kube.drain import cordon, drain, forget_node, set_tainted
+from kubewright.kube.leases import release_leases
 from kubewright.lifecycle.options import RollOptions
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.machines.waits import MachineFails, Waits
@@ -27,6 +28,8 @@ class MachineSteps:
     options: RollOptions
     # Raises once another writer has taken over the cluster.
     check_lock: Callable[[], None]
+    # The hosts that this roll has updated in place.
+    updated: set[str] = field(default_factory=set)
 
     @property
     def waits(self) -> Waits:
@@ -39,16 +42,12 @@ class MachineSteps:
         with step(self.cluster.context.listener, f"Launching machines in {groups}"):
             return self.cluster.fleet.launch(requests, self.cluster.keyring)
 
-    def wait_until_ready(self, name: str, *, after: Machine | None = None) -> Task:
-        """Wait for a new machine.
-
-        `after` is the one it replaces, whose Node is still to be deleted.
-        """
+    def wait_until_ready(self, name: str, *, first: Callable[[], None] | None = None) -> Task:
+        """Wait for a machine that has just started. `first` is called once the API answers."""
         options = self.options
         if not options.cloud_only:
             with self._tolerating(not options.fail_on_validate_error):
-                gone = after.name if after else None
-                yield from self.waits.for_machine(name, options.validate_count, gone)
+                yield from self.waits.for_machine(name, options.validate_count, first)
 
     def check_replaceable(self, machine: Machine) -> None:
         """Raise if nothing could be launched in its place, which may change during a long roll."""
@@ -101,6 +100,9 @@ class MachineSteps:
 
     def forget(self, machine: Machine) -> Task:
         if not self.options.cloud_only:
+            if machine.control_plane and machine.hostname:
+                release = partial(release_leases, self.cluster.client, machine.hostname)
+                yield from self.waits.for_call("the leaders' leases", release)
             forget = partial(forget_node, self.cluster.client, machine.name)
             yield from self.waits.for_call(f"node {machine.name} to go", forget)
 
@@ -117,7 +119,8 @@ class MachineSteps:
         fleet = self.cluster.fleet
         alone = machine.control_plane and len(fleet.machines()) == 1
         failure = fleet.failure(machine.name)
-        return not (alone or not machine.booted or (failure and failure.daemon in _END_PODS))
+        is_stopped = not machine.booted and not machine.unreachable
+        return not (alone or is_stopped or (failure and failure.daemon in _END_PODS))
 
     @contextmanager
     def _tolerating(self, tolerated: bool) -> Iterator[None]:

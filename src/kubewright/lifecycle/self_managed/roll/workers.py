@@ -12,6 +12,7 @@ from kubewright.kube.drain import cordon
 from kubewright.kube.health import node_problem
 from kubewright.lifecycle.self_managed.machines.groups import GroupWork
 from kubewright.lifecycle.self_managed.machines.nodes import our_nodes
+from kubewright.lifecycle.self_managed.roll import in_place
 from kubewright.lifecycle.self_managed.roll.steps import MachineSteps
 from kubewright.tasks import TaskPool
 
@@ -27,8 +28,9 @@ class GroupRoll:
         chosen = [machine for machine in work.outdated if steps.options.selects(machine)]
         self._old = deque([*reversed(work.surplus), *chosen])
         self._chosen = chosen
+        replaced = [] if self._cluster.updates_in_place else chosen
         self._launches = deque(
-            [*work.missing, *(Launch(work.name, replaces=m.name) for m in chosen)]
+            [*work.missing, *(Launch(work.name, replaces=m.name) for m in replaced)]
         )
         self._present = {m.name: m for m in (*work.current, *work.outdated, *work.surplus)}
         self._total, self._size = len(self._present), work.size
@@ -85,7 +87,8 @@ class GroupRoll:
         machine = self._old.popleft()
         self._available.discard(machine.name)
         self._leaving.add(machine.name)
-        self._pool.add(self._leave(machine))
+        stays = self._cluster.updates_in_place and machine in self._chosen
+        self._pool.add(self._update(machine) if stays else self._leave(machine))
         return True
 
     def _can_lose(self, machine: Machine) -> bool:
@@ -94,6 +97,15 @@ class GroupRoll:
 
     def _wait_until_ready(self, name: str) -> Task:
         yield from self._steps.wait_until_ready(name)
+        yield from self._count_in(name)
+
+    def _update(self, machine: Machine) -> Task:
+        yield from self._steps.cordon_and_drain(machine)
+        yield from in_place.update(self._steps, machine)
+        self._leaving.remove(machine.name)
+        yield from self._count_in(machine.name)
+
+    def _count_in(self, name: str) -> Task:
         if self._steps.options.node_interval:
             yield self._steps.options.node_interval
         if machine := self._cluster.fleet.machine(name):

@@ -14,10 +14,12 @@ from kubewright.spec.validation.checks.local import check_local
 from kubewright.spec.validation.checks.managed import check_managed
 from kubewright.spec.validation.checks.network import check_network
 from kubewright.spec.validation.checks.services import check_services
+from kubewright.spec.validation.checks.ssh import check_ssh
 
-# The first two reject what the others must then skip.
+# The first three reject what the others must then skip.
 CHECKS = (
     check_cloud_fields,
+    check_ssh,
     check_groups,
     check_network,
     check_etcd,

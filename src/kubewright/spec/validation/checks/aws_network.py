@@ -145,24 +145,10 @@ def _check_subnet_ranges(cluster: _Cluster) -> None:
 
 def _check_pod_network(cluster: _Cluster) -> None:
     spec, path = cluster.spec, ("spec", "networking")
-    if len(chosen := spec.networking.chosen) > 1:
-        cluster.report(path, f"has both {' and '.join(chosen)}", "Keep one of them.")
-    elif chosen == ["kubenet"] and not (
+    if spec.networking.chosen == ["kubenet"] and not (
         all(each.id for each in spec.subnets)
         or all(each.is_public and not each.id and not each.egress for each in spec.subnets)
     ):
         message = "kubenet needs one route table for all subnets, and these have several"
         fix = "Use only new public subnets or only existing ones, or use cilium or calico."
         cluster.report(path, message, f"{fix} {CONVERT}")
-    if not cluster.is_valid(*path) or not cluster.is_valid("spec", "kubeProxy", "enabled"):
-        return
-    cilium, calico = spec.networking.cilium, spec.networking.calico
-    replaced = bool((cilium and cilium.enable_node_port) or (calico and calico.bpf_enabled))
-    proxy = ("spec", "kubeProxy", "enabled")
-    if replaced and spec.kube_proxy.enabled:
-        cluster.report(proxy, "must be false where the network does its work", "Set it to false.")
-    elif not spec.kube_proxy.enabled and not replaced and spec.networking.choice != "cni":
-        fix = "Remove it, or set cilium's enableNodePort or calico's bpfEnabled."
-        cluster.report(proxy, "would leave nothing to route Services", fix)
-    if cilium and cilium.enable_bpf_masquerade and not cilium.enable_node_port:
-        cluster.report((*path, "cilium", "enableBPFMasquerade"), "needs enableNodePort", "Set it.")

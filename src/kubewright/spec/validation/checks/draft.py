@@ -47,7 +47,7 @@ class Draft:
 
 
 def sized(group: Group) -> bool:
-    return group.is_valid("spec", "minSize") and group.is_valid("spec", "maxSize")
+    return all(group.is_valid("spec", key) for key in ("minSize", "maxSize", "hosts"))
 
 
 def repeats(items: Iterable[tuple[int, Hashable]]) -> Iterator[int]:

@@ -18,10 +18,11 @@ def check_groups(draft: Draft) -> None:
     if draft.runs_own_control_plane:
         _check_control_plane(draft)
     # There, a cluster that is created with none runs pods on its control plane.
-    is_local = draft.cluster.is_valid("spec", "cloudProvider") and has_feature(
-        draft.cluster.spec.cloud_provider, Feature.LINUX_NAMESPACES
+    needs_none = draft.cluster.is_valid("spec", "cloudProvider") and any(
+        has_feature(draft.cluster.spec.cloud_provider, feature)
+        for feature in (Feature.LINUX_NAMESPACES, Feature.SSH_HOSTS)
     )
-    if draft.machines(Role.NODE) == 0 and not is_local:
+    if draft.machines(Role.NODE) == 0 and not needs_none:
         fix = "Workloads need one: add an InstanceGroup with role: Node and minSize: 1."
         draft.cluster.warn((), "has no workers", fix)
 
@@ -78,4 +79,5 @@ def _check_control_plane(draft: Draft) -> None:
         message += ", which is an even number of etcd members"
     fix = f"Make the sizes of the control-plane groups ({', '.join(groups)}) total 1, 3 or 5."
     last = list(groups.values())[-1]
-    last.reject(("spec", "maxSize" if last.spec.min_size is None else "minSize"), message, fix)
+    key = "maxSize" if last.spec.min_size is None else "minSize"
+    last.reject(("spec", "hosts" if last.spec.names_hosts else key), message, fix)

@@ -1,4 +1,4 @@
-"""Check the cluster's CIDRs and subnets."""
+"""Check the cluster's CIDRs, subnets and pod network."""
 
 from ipaddress import IPv4Network
 from itertools import combinations
@@ -21,6 +21,7 @@ _UNUSABLE = {
 def check_network(draft: Draft) -> None:
     _check_cidrs(draft.cluster)
     _check_subnets(draft)
+    _check_pod_network(draft.cluster)
 
 
 def valid_cidrs(cluster: Reading[ClusterSpec]) -> dict[str, IPv4Network]:
@@ -38,6 +39,10 @@ def valid_cidrs(cluster: Reading[ClusterSpec]) -> dict[str, IPv4Network]:
         if has_feature(spec.cloud_provider, Feature.AWS_VPC) and not spec.network_id:
             given.add("networkCIDR")
         cidrs = {key: text for key, text in cidrs.items() if key in given}
+    elif cluster.is_valid("spec", "cloudProvider") and has_feature(
+        spec.cloud_provider, Feature.SSH_HOSTS
+    ):
+        del cidrs["networkCIDR"]
     return {key: IPv4Network(text) for key, text in cidrs.items() if cluster.is_valid("spec", key)}
 
 
@@ -81,3 +86,25 @@ def _check_subnets(draft: Draft) -> None:
                 message = f"{name} is the cloud's id of the subnet {names_by_id[name]}"
                 fix = f"Use a subnet's name: {', '.join(known)}."
             group.report(("spec", "subnets", index), message, fix)
+
+
+def _check_pod_network(cluster: Reading[ClusterSpec]) -> None:
+    spec, path = cluster.spec, ("spec", "networking")
+    if not cluster.is_valid("spec", "cloudProvider") or not has_feature(
+        spec.cloud_provider, Feature.NODE_ADD_ONS
+    ):
+        return
+    if len(chosen := spec.networking.chosen) > 1:
+        cluster.report(path, f"has both {' and '.join(chosen)}", "Keep one of them.")
+    if not cluster.is_valid(*path) or not cluster.is_valid("spec", "kubeProxy", "enabled"):
+        return
+    cilium, calico = spec.networking.cilium, spec.networking.calico
+    replaced = bool((cilium and cilium.enable_node_port) or (calico and calico.bpf_enabled))
+    proxy = ("spec", "kubeProxy", "enabled")
+    if replaced and spec.kube_proxy.enabled:
+        cluster.report(proxy, "must be false where the network does its work", "Set it to false.")
+    elif not spec.kube_proxy.enabled and not replaced and spec.pod_network != "cni":
+        fix = "Remove it, or set cilium's enableNodePort or calico's bpfEnabled."
+        cluster.report(proxy, "would leave nothing to route Services", fix)
+    if cilium and cilium.enable_bpf_masquerade and not cilium.enable_node_port:
+        cluster.report((*path, "cilium", "enableBPFMasquerade"), "needs enableNodePort", "Set it.")

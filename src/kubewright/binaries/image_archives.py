@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import lzma
 import posixpath
@@ -10,9 +11,9 @@ import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from kubewright.clouds.local.images import NAME_ANNOTATION, add_file
 from kubewright.errors import KubewrightError
 
+NAME_ANNOTATION = "io.containerd.image.name"
 _REFERENCE_ANNOTATION = "org.opencontainers.image.ref.name"
 _INDEX, _DOCKER_MANIFEST = "index.json", "manifest.json"
 _HOW_TO_SAVE = "Save the image by its name, like:\n  docker save app:1.0 -o app.tar"
@@ -57,6 +58,12 @@ def normalize(archive: BinaryIO, source: str, target: Path) -> list[str]:
     if not names:
         raise KubewrightError(f"No image in {source} has a name for pods to use.", fix=_HOW_TO_SAVE)
     return sorted(set(names))
+
+
+def add_file(tar: tarfile.TarFile, path: str, content: bytes, mode: int = 0o644) -> None:
+    member = tarfile.TarInfo(path)
+    member.size, member.mode = len(content), mode
+    tar.addfile(member, io.BytesIO(content))
 
 
 def _copy_all_but_listings(reader: tarfile.TarFile, writer: tarfile.TarFile) -> dict[str, Any]:

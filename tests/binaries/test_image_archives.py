@@ -6,8 +6,8 @@ import tarfile
 
 import pytest
 
-from kubewright.clouds.local.archives import full_name, normalize
-from kubewright.clouds.local.images import NAME_ANNOTATION, add_file, write_image
+from kubewright.binaries.image_archives import NAME_ANNOTATION, add_file, full_name, normalize
+from kubewright.clouds.local.images import write_image
 from kubewright.errors import KubewrightError
 
 REFERENCE = "org.opencontainers.image.ref.name"
