@@ -6,7 +6,7 @@ import sys
 
 from kubewright.directories import cache_directory
 
-NAMES = ("local_cluster", "provider", "services", "upgrade", "aws", "growth")
+NAMES = ("local_cluster", "provider", "services", "upgrade", "ssh", "aws", "growth")
 
 
 def main() -> None:
