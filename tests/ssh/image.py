@@ -26,8 +26,8 @@ def openssh():
 
 
 def kubectl():
-    """The one that `kubewright kubectl` would fetch."""
-    return kubectl_for(KUBERNETES[-1], ignore)
+    """Those that `kubewright kubectl` would fetch."""
+    return [kubectl_for(version, ignore) for version in KUBERNETES]
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def _states(context: "Context", clusters: list[dict[str, Any]]) -> dict[str, str
 def get_images(
     ctx: typer.Context, cluster: options.Cluster = None, output: options.Format = None
 ) -> None:
-    """List the images that a local cluster's nodes have, loaded or pulled."""
+    """List the images that nodes have, loaded or pulled, on the local and ssh clouds."""
     run = invocation(ctx)
     name = run.name(cluster)
     with run.store() as store:

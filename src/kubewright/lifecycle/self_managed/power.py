@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kubewright.clouds.cloud import Stoppable
+from kubewright.clouds.fleet import PermanentHosts
 from kubewright.errors import KubewrightError
 from kubewright.events import step
 from kubewright.lifecycle.context import Context
@@ -36,7 +37,9 @@ def start(context: Context, name: str) -> None:
 def _stoppable(cluster: SelfManagedCluster) -> Stoppable:
     if not isinstance(cloud := cluster.cloud, Stoppable):
         raise KubewrightError(
-            f"A cluster on {cloud.title} cannot be stopped or started.",
-            fix="To save its cost, set its worker groups' sizes to 0.",
+            f"{cloud.title} cannot stop or start a cluster.",
+            fix="Shut its hosts down. They rejoin when they boot."
+            if isinstance(cloud.fleet, PermanentHosts)
+            else "To save its cost, set its worker groups' sizes to 0.",
         )
     return cloud

@@ -164,7 +164,8 @@ def bring_up(
         yield from apply_add_ons(
             cluster.service_set(with_services=False), cluster.client, options.timeout
         )
-    if known - desired.keys():
+    if known - desired.keys() and cluster.updates_in_place:
+        # A host's own backups go with it.
         backups.collect(cluster, every_one=True)
     yield from roll.control_plane(shrinks=bool(known - desired.keys()))
     if known - desired.keys():

@@ -16,6 +16,7 @@ from kubewright.errors import KubewrightError
 from kubewright.events import step
 from kubewright.lifecycle.context import Context
 from kubewright.lifecycle.dispatch import desired_cluster
+from kubewright.lifecycle.use_cases.kubectl import kubectl_for
 from kubewright.node.agent.downloads import download, mirrored_chart
 from kubewright.services.helm import Helm
 from kubewright.services.tools import PACKAGES, binary
@@ -54,6 +55,7 @@ def fetch(
     for tool in PACKAGES:
         binary(tool, context.listener)
     sops_binary(context.listener)
+    kubectl_for(cloud.status.kubernetes, context.listener)
 
 
 def copy_assets(context: Context, name: str) -> list[Asset]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import signal
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,6 +39,8 @@ def stop(config: MachineConfig, *, containers: bool, grace: float = _GRACE_SECON
     # The API server goes on answering for some seconds, which it cannot without its etcd.
     _stop(*(each for each in names if each.removesuffix(".service") not in ETCD_DAEMONS))
     _stop(*names)
+    # Otherwise their count of restarts would be held against the next configuration.
+    subprocess.run(["systemctl", "reset-failed", "--", *names], capture_output=True)
     shutil.rmtree(RUN, ignore_errors=True)
     # With these gone, the next start is as after a boot.
     for marker in Path("/run").glob("kubewright-*"):

@@ -28,7 +28,6 @@ def reset() -> None:
     run("systemctl", "disable", BOOT, tolerated=(1,))
     if config:
         daemons.stop(config, containers=True, grace=0)
-        subprocess.run(["systemctl", "reset-failed", *daemons.units(config)], capture_output=True)
     run("systemctl", "stop", "kubepods.slice", tolerated=(5,))
     _unmount(before)
     firewall.remove_all(journal)

@@ -27,10 +27,11 @@ def update(steps: MachineSteps, machine: Machine) -> Task:
     """Switch a drained host to its group's configuration, and uncordon it once it is healthy."""
     cluster = steps.cluster
     old, new = cluster.fleet.config_of(machine), cluster.fleet.configs[machine.group]
+    was_failing = cluster.fleet.failure(machine.name)
     try:
         yield from _run(steps, machine, new)
     except (DeadlineExceeded, MachineFails) as error:
-        if old.digest == new.digest:
+        if old.digest == new.digest or was_failing:
             raise
         if moved := _new_minors(old, new):
             outcome = _why_it_stays(cluster, machine.name, moved)
