@@ -67,7 +67,7 @@ def test_a_cluster_on_the_toy_cloud_is_created_rolled_upgraded_and_deleted(run, 
     assert (len(first := machines()), changes()) == (3, [])
 
     assert "cannot be set on the toy cloud" in run("edit cluster demo --set spec.project=a", 1)
-    run("edit cluster demo --set spec.packages=jq")
+    run("edit cluster demo --set spec.sysctlParameters=vm.swappiness=1")
     assert "Machines" in {change["kind"] for change in changes()}
     run("update cluster demo --cloudonly --yes")
     run("rolling-update cluster demo --cloudonly --yes")

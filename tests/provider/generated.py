@@ -19,6 +19,8 @@ LEAVES = {str: TEXTS, bool: [False, True], int: [0, 1, 3, 8080, 2**31 - 1], floa
 FIXED = {"cloudProvider", "clusterDNSDomain", "etcdClusters", "deletionProtection", "role"}
 # These need a file or a stored secret.
 FIXED |= {"addons", "encryptionConfig"}
+# The local cloud has none.
+FIXED |= {"hosts"}
 
 
 def candidates(shape):
