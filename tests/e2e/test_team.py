@@ -37,7 +37,8 @@ spec:
       annotations:
         checksum/password: {{ sha256sum .Values.db.password }}
     spec:
-      terminationGracePeriodSeconds: 0
+      # With 0, an evicted pod is deleted, and so its token refused, while its container runs.
+      terminationGracePeriodSeconds: 1
       volumes: [{name: answers, persistentVolumeClaim: {claimName: answers}}]
       containers:
         - name: api

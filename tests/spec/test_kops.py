@@ -20,7 +20,7 @@ OURS += tuple(
     f"Cluster.{name}"
     for name in (*clouds_with(Feature.MANAGED), "region", "privateEndpoint", "workloadIdentity")
 )
-OURS += ("Cluster.kubeDNS.autoscale", "Cluster.keyring")
+OURS += ("Cluster.kubeDNS.autoscale", "Cluster.keyring", "Cluster.ssh", "InstanceGroup.hosts")
 _OF_MANAGED_CLOUDS = {
     "Cluster": """cloudName controlPlaneLogs maintenanceWindow networkPolicy privateNodes
         secretsEncryptionKey""",
