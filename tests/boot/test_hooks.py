@@ -24,7 +24,7 @@ from kubewright.events import ignore
 from kubewright.node.agent.platform import BOOT_SETTINGS
 from kubewright.node.config.machine import BIN, CONFIG, Daemon
 from tests.boot.container import cgroup_of
-from tests.boot.hypervisor import _MASKED
+from tests.boot.hypervisor import MASKED
 from tests.boot.image import from_debian, image
 from tests.clouds.aws.nodes import node
 from tests.e2e.users import REALLY_ROOT, eventually
@@ -74,7 +74,7 @@ class Instance:
         self.write(str(BOOT_SETTINGS), b'{"cluster_id": "id"}')
         self.write("/etc/cloud/cloud-init.disabled", b"")
         self.write("/etc/resolv.conf", b"nameserver 127.0.0.1\n")
-        for name in _MASKED.split():
+        for name in MASKED.split():
             self.write(f"/etc/systemd/system/{name}", b"")
 
     def write(self, path, content):
