@@ -20,7 +20,7 @@ from kubewright.lifecycle.options import RollOptions
 from kubewright.lifecycle.self_managed import etcd
 from kubewright.lifecycle.self_managed.backups import back_up, find_backup
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
-from kubewright.lifecycle.self_managed.machines.changes import counted
+from kubewright.lifecycle.self_managed.machines.changes import counted, roll_terms
 from kubewright.lifecycle.self_managed.machines.waits import Waits
 from kubewright.lifecycle.self_managed.reconcile import converge
 from kubewright.lifecycle.self_managed.reencryption import rewrite_encrypted
@@ -40,11 +40,7 @@ def plan_restore(context: Context, name: str, backup_name: str) -> Plan:
     found = (Difference("backup", None, backup.name),)
     changes = [Change(Action.REPLACE, "Data", "etcd", found, Disruption.DESTROYS_DATA, effect)]
     for group, machines in groupby(cluster.fleet.machines(), lambda machine: machine.group):
-        action, harm, verb = (
-            (Action.UPDATE, Disruption.RESTARTS_SERVICE, "restarts")
-            if cluster.updates_in_place
-            else (Action.REPLACE, Disruption.REPLACES_MACHINES, "replaces")
-        )
+        action, harm, verb = roll_terms(cluster, in_place="restarts")
         effect = f"{verb} {counted(list(machines))}; all at once"
         changes.append(Change(action, "Machines", group, (), harm, effect))
     return Plan(name, tuple(changes))

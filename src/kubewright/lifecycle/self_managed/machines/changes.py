@@ -32,6 +32,13 @@ def machine_changes(
     ]
 
 
+def roll_terms(cluster: SelfManagedCluster, *, in_place: str) -> tuple[Action, Disruption, str]:
+    """Return how a plan names a roll of machines. `in_place` is the verb for permanent hosts."""
+    if cluster.updates_in_place:
+        return Action.UPDATE, Disruption.RESTARTS_SERVICE, in_place
+    return Action.REPLACE, Disruption.REPLACES_MACHINES, "replaces"
+
+
 def _group_changes(
     cluster: SelfManagedCluster, work: GroupWork, flagged: Mapping[str, str], options: RollOptions
 ) -> Iterator[Change]:
@@ -51,11 +58,7 @@ def _group_changes(
             Action.UPDATE, "Machines", work.name, (Difference("inLoadBalancer", False, True),)
         )
     if outdated := list(filter(options.selects, work.outdated)):
-        action, harm, verb = (
-            (Action.UPDATE, Disruption.RESTARTS_SERVICE, "drains and restarts")
-            if cluster.updates_in_place
-            else (Action.REPLACE, Disruption.REPLACES_MACHINES, "replaces")
-        )
+        action, harm, verb = roll_terms(cluster, in_place="drains and restarts")
         effect = f"{verb} {counted(outdated)}"
         if work.control_plane and len(members(cluster.manifest)) == 1:
             effect += "; the API is down meanwhile"
