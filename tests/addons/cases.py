@@ -14,6 +14,7 @@ from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
 from kubewright.node.agent.charts import api_versions
 from kubewright.registry import descriptor_of
 from kubewright.spec.versions import minor_text
+from tests.addons.node_pools import node_pool_objects
 from tests.addons.settings import all_settings
 
 CHECKED = Path(__file__).with_name("checked.json")
@@ -60,6 +61,8 @@ def digests():
             ]
             for kubernetes in VERSIONS
         }
+        if name == "karpenter":
+            inputs["objects"] = json.dumps(list(node_pool_objects()), sort_keys=True)
         found[name] = {
             "releases": sorted({distinct(each)[name][0].chart.version for each in VERSIONS}),
             "digest": hashlib.sha256(json.dumps(inputs).encode()).hexdigest(),

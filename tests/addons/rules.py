@@ -46,6 +46,8 @@ def port_conflicts(objects):
 def _taints_to_tolerate(case, name, pod):
     if name in _FIRST or CONTROL_PLANE in (pod.get("nodeSelector") or {}):
         yield from (*_NEW_NODE, *case.setting.control_plane_taints)
+    if name == "nvidia-device-plugin":
+        yield from ("nvidia.com/gpu:NoSchedule", "dedicated=training:NoSchedule")
     if name == "cilium-operator":
         yield "node.cilium.io/agent-not-ready:NoSchedule"
 

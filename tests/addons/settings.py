@@ -16,6 +16,7 @@ EVERYTHING = {
     "cloudControllerManager": {},
     "clusterAutoscaler": ON,
     "externalDns": {"provider": "external-dns"},
+    "karpenter": ON,
     "kubeDNS": {"autoscale": True},
     "metricsServer": ON,
     "networking": {},
@@ -28,6 +29,11 @@ EVERYTHING = {
 WALKED = EVERYTHING.keys() - {"kubeDNS"}
 # By the end of a field's name, a value that is not its default.
 OTHER = {
+    "karpenter.featureGates": "NodeRepair=true,ReservedCapacity=false,SpotToSpotConsolidation=true",
+    "karpenter.logLevel": "debug",
+    "kindnet.version": "v1.0.7",
+    "fastPathThreshold": 7,
+    "nonMasqueradeCIDRs": ["192.0.2.0/24"],
     "Annotations": {"a": "b"},
     "cpuRequest": "123m",
     "memoryRequest": "123Mi",
@@ -102,6 +108,9 @@ def setting(spec=None, name="demo.example.com", kubernetes="1.34.3", **changes):
         uses_irsa=False,
         autoscales_dns=bool((spec or {}).get("kubeDNS", {}).get("autoscale")),
         group_priorities={f"nodes.{name}": 1},
+        has_gpus=True,
+        karpenter_queue_arn=f"arn:aws:sqs:ap-southeast-2:123456789012:{name}-karpenter",
+        karpenter_roles=[f"arn:aws:iam::123456789012:role/nodes.{name}"],
     )
     return replace(plain, **changes)
 
@@ -131,11 +140,14 @@ def two_specs(path, shape):
         base = put(base, (*path[:-1], key), value)
     if shape is bool:
         return put(base, path, False), put(base, path, True)
-    return base, put(base, path, next(v for end, v in OTHER.items() if path[-1].endswith(end)))
+    return base, put(
+        base, path, next(v for end, v in OTHER.items() if ".".join(path).endswith(end))
+    )
 
 
 PAIRS = {".".join(path): two_specs(path, shape) for path, shape in leaves(ClusterSpec)}
 ENI = {"ipam": "eni"}
+IPV6 = {"nonMasqueradeCIDR": "::/0", "serviceClusterIPRange": "fd00:5e4f:ce::/108"}
 BPF = {"enableNodePort": True, "enableBPFMasquerade": True}
 # Options that work together, and those from elsewhere in the spec.
 COMBINATIONS = {
@@ -161,6 +173,13 @@ COMBINATIONS = {
             "aws": {"backendMode": "CRD", "identityMappings": OTHER["identityMappings"]}
         }
     },
+    "IPv6 with Cilium": IPV6 | {"networking": {"cilium": {}}},
+    "IPv6 with Calico": IPV6 | {"networking": {"calico": {}}},
+    "IPv6 with kindnet": IPV6 | {"networking": {"kindnet": {}}},
+    "another device plugin": {"containerd": {"nvidiaGPU": {"image": OTHER["mage"]}}},
+    "Karpenter's other gates": {
+        "karpenter": ON | {"featureGates": "CapacityBuffer=true,NodeOverlay=true"}
+    },
     "kubenet": {"networking": {"kubenet": {}}},
     "a default VolumeSnapshotClass": {"snapshotController": ON | {"installDefaultClass": True}},
     "another DNS domain": {"clusterDNSDomain": "example.internal"},
@@ -174,6 +193,10 @@ CLUSTERS = {
     "one tainted control-plane node": {
         "control_plane_size": 1,
         "control_plane_taints": ("dedicated=etcd:NoSchedule",),
+    },
+    "API servers and a static NodePool": {
+        "has_api_server_groups": True,
+        "has_static_node_pools": True,
     },
     "no hosted zone": {"zone_id": ""},
     "a proxy": {"proxy_variables": {"HTTPS_PROXY": "http://proxy.example.com:3128"}},

@@ -12,6 +12,7 @@ from kubewright.spec.versions import minor
 from tests.addons import effects, rules
 from tests.addons.cases import CHECKED, VERSIONS, cases_of, digests, distinct
 from tests.addons.dry_run import DryRun
+from tests.addons.node_pools import node_pool_objects
 from tests.addons.renderer import Renderer
 from tests.addons.server import api_server, served
 from tests.addons.settings import EVERYTHING, NETWORKS, all_settings, setting
@@ -80,8 +81,13 @@ def _on_server(renderer, api, kubernetes, cases):
         refusals = dry_run.refusals(renderer.objects(case), case.chart.namespace)
         yield from (f"{case}: {each}" for each in refusals)
     for label, cluster in all_settings(kubernetes).items():
-        own = catalog.objects(cluster) + coredns(cluster.spec, "coredns")
+        # The server has only IPv4 addresses for Services.
+        own = catalog.objects(cluster) + (
+            [] if cluster.spec.is_ipv6 else coredns(cluster.spec, "coredns")
+        )
         yield from (f"{label}: {each}" for each in dry_run.refusals(own, "kube-system"))
+    for each in dry_run.refusals(list(node_pool_objects()), "kube-system"):
+        yield f"Karpenter's objects: {each}"
     say(f"  {len(dry_run)} distinct objects sent to the API server as a dry run")
 
 

@@ -1,4 +1,4 @@
-"""Runs each instance that moto has, and plays the parts of EBS and the load balancer."""
+"""Runs each instance that moto has, and plays EBS, the VPC's router and the load balancer."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from kubewright.clouds.local.runtime import cgroups
 from kubewright.node.balancer import Balancer
@@ -19,6 +20,9 @@ from tests.boot.container import cgroup_of
 from tests.boot.image import image
 
 GATEWAY = "172.20.255.254"
+METADATA = "169.254.0.1"
+NAT64 = f"64:ff9b::{GATEWAY}"
+"""Where an instance with only IPv6 finds what the others find at the gateway."""
 MASKED = """console-getty.service apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service
     networking.service systemd-binfmt.service sys-kernel-debug.mount sys-kernel-tracing.mount"""
 
@@ -34,8 +38,12 @@ def network():
     assert not any(each.get("link_type") == "ether" for each in links), "use `make test-boot`"
     ip("link add vpc address 02:00:00:00:00:01 type bridge")
     ip(f"address add {GATEWAY}/16 dev vpc")
+    ip(f"address add {METADATA}/16 dev vpc")
+    for address in ("fe80::1/64", f"{NAT64}/128"):
+        ip(f"address add {address} dev vpc nodad")
     ip("link set vpc up")
-    Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
+    for setting in ("ipv4/ip_forward", "ipv6/conf/all/forwarding"):
+        Path("/proc/sys/net", setting).write_text("1")
     try:
         yield
     finally:
@@ -45,7 +53,7 @@ def network():
                 subprocess.run(["ip", "link", "delete", link["ifname"]], capture_output=True)
 
 
-def start_container(directory, root, console, address, gateway, bridge):
+def start_container(directory, root, console, address, gateway, bridge, ipv6=None):
     """Boot systemd in namespaces of its own, with one link to the bridge."""
     spaces = ["unshare", "--mount", "--net", "--uts", "--ipc", "--pid", "--fork", "--kill-child"]
     process = subprocess.Popen(
@@ -58,12 +66,11 @@ def start_container(directory, root, console, address, gateway, bridge):
     while Path(f"/proc/{process.pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink():
         time.sleep(0.01)
     ip(f"link add v{process.pid} master {bridge} up type veth peer name eth0 netns {process.pid}")
-    for step in (
-        "link set lo up",
-        "link set eth0 up",
-        f"address add {address} dev eth0",
-        f"route add default via {gateway}",
-    ):
+    steps = ["link set lo up", "link set eth0 up", f"address add {address} dev eth0"]
+    steps += [f"route add default via {gateway}"] if gateway else []
+    if ipv6:
+        steps += [f"address add {ipv6}/128 dev eth0 nodad", "route add ::/0 via fe80::1 dev eth0"]
+    for step in steps:
         ip(step, inside=process.pid)
     process.stdin.close()
     return process
@@ -101,13 +108,21 @@ class Hypervisor:
         """Symbolic links that later instances have beside the image's files."""
         self.running, self._healthy, self._ending = {}, [], threading.Event()
         self._balancer = Balancer(socket.create_server(("127.0.0.1", 443)), lambda: self._healthy)
+        self._translators = [
+            Balancer(
+                socket.create_server((NAT64, port), family=socket.AF_INET6),
+                lambda port=port: [(GATEWAY, port)],
+            )
+            for port in (443, urlsplit(aws.url).port)
+        ]
         self._thread = threading.Thread(target=self._follow)
         self._thread.start()
 
     def close(self):
         self._ending.set()
         self._thread.join()
-        self._balancer.close()
+        for each in (self._balancer, *self._translators):
+            each.close()
         for name in list(self.running):
             self._end(name)
 
@@ -121,6 +136,7 @@ class Hypervisor:
             with self._aws.mutex:
                 ec2 = self._aws.ec2(self._region)
                 desired = {each.id: each.private_ip for each in ec2.all_running_instances()}
+                stopped = {each.id for each in ec2.all_instances() if each.state == "stopped"}
                 attached = [
                     (v.id, v.attachment.instance.id)
                     for v in ec2.volumes.values()
@@ -128,7 +144,7 @@ class Hypervisor:
                 ]
                 targets = self._aws.targets(self._region)
             for name in self.running.keys() - desired.keys():
-                self._end(name)
+                self._end(name, keeps_disk=name in stopped)
             for name in desired.keys() - self.running.keys():
                 self._start(name, desired[name])
             for volume, name in attached:
@@ -140,35 +156,46 @@ class Hypervisor:
 
     def _start(self, name, address):
         directory = self._directory / name
-        self._customise(directory / "upper/etc")
-        (directory / "disks").mkdir()
-        self._make_volumes(name)
+        with self._aws.mutex:
+            instance = self._aws.ec2(self._region).get_instance(name)
+        eni = instance.nics[0]
+        only_ipv6, ipv6 = eni.subnet.ipv6_native, next(iter(eni.ipv6_addresses), None)
+        if not directory.exists():
+            self._customise(directory / "upper/etc", NAT64 if only_ipv6 else GATEWAY)
+            (directory / "disks").mkdir()
+            self._make_volumes(instance)
+        if ipv6:
+            ip(f"route replace {ipv6} dev vpc")
+        for each in eni.ipv6_prefixes or ():
+            ip(f"route replace {each['Ipv6Prefix']} via {ipv6} dev vpc onlink")
         console, its_end = pty.openpty()
+        (directory / "console").unlink(missing_ok=True)
         (directory / "console").symlink_to(os.ttyname(its_end))
         threading.Thread(target=self._record, args=(name, console), daemon=True).start()
         self.running[name] = start_container(
-            directory, image(), its_end, f"{address}/16", GATEWAY, "vpc"
+            directory,
+            image(),
+            its_end,
+            f"{address}/16",
+            None if only_ipv6 else GATEWAY,
+            "vpc",
+            ipv6,
         )
 
-    def _make_volumes(self, name):
+    def _make_volumes(self, instance):
         """A loop device for each of the launch template's volumes but the root one."""
-        with self._aws.mutex:
-            instance = self._aws.ec2(self._region).get_instance(name)
-            group = instance.autoscaling_group
-            template = group.ec2_launch_template.get_version(group.launch_template_version)
-            _, *volumes = template.data["BlockDeviceMappings"]
-        (directory := self._directory / name / "volumes").mkdir()
+        _, *volumes = instance.launch_data["BlockDeviceMappings"]
+        (directory := self._directory / instance.id / "volumes").mkdir()
         for device in (Path(each["DeviceName"]).name for each in volumes):
             (disk := directory.with_name(f"{device}.img")).touch()
             os.truncate(disk, 2**28)
             loop = subprocess.check_output(["losetup", "--find", "--show", disk], text=True)
             (directory / device).symlink_to(loop.strip())
 
-    def _customise(self, etc):
+    def _customise(self, etc, gateway):
         """All that differs from the cached image."""
-        variables = (
-            f"AWS_ENDPOINT_URL={self._aws.url} AWS_EC2_METADATA_SERVICE_ENDPOINT={self._metadata}"
-        )
+        aws = self._aws.url.replace(GATEWAY, "moto")
+        variables = f"AWS_ENDPOINT_URL={aws} AWS_EC2_METADATA_SERVICE_ENDPOINT={self._metadata}"
         source = {"Ec2": {"metadata_urls": [self._metadata], "strict_id": False}}
         settings = {"datasource_list": ["Ec2"], "datasource": source, "locale": False}
         settings["network"] = {"config": "disabled"}
@@ -176,8 +203,8 @@ class Hypervisor:
             "systemd/system.conf.d/test.conf": f"[Manager]\nDefaultEnvironment={variables}\n",
             "cloud/cloud.cfg.d/99-test.cfg": json.dumps(settings),
             "cloud/ds-identify.cfg": "policy: enabled\n",
-            "resolv.conf": f"nameserver {GATEWAY}\n",
-            "hosts": f"127.0.0.1 localhost\n{GATEWAY} {' '.join(self._publishers.hosts)}\n",
+            "resolv.conf": f"nameserver {gateway}\n",
+            "hosts": f"127.0.0.1 localhost\n{gateway} moto {' '.join(self._publishers.hosts)}\n",
             "ssl/certs/ca-certificates.crt": self._publishers.ca,
             "machine-id": "",
         }
@@ -209,8 +236,10 @@ class Hypervisor:
         if name in self.running and not device.exists():
             device.hardlink_to(disk)
 
-    def _end(self, name):
+    def _end(self, name, *, keeps_disk=False):
         cut_power(self.running.pop(name), name)
+        if keeps_disk:
+            return
         for link in (self._directory / name).glob("volumes/*"):
             subprocess.run(["losetup", "--detach", link.readlink()], check=True)
         # Each has most of a gigabyte of programs.

@@ -18,9 +18,11 @@ def metadata(host, aws, region, roles):
         roles[keys["AccessKeyId"]] = role.name
         keys |= {"Token": keys.pop("SessionToken"), "Code": "Success"}
         keys["Expiration"] = f"{keys['Expiration']:%Y-%m-%dT%H:%M:%SZ}"
-        identity = {"instanceId": instance.id, "privateIp": instance.private_ip, "region": region}
+        identity = {"instanceId": instance.id, "region": region}
+        identity["privateIp"] = instance.private_ip_address
         identity |= {"availabilityZone": instance.availability_zone, "accountId": ACCOUNT}
         return {
+            "meta-data/ipv6": "".join(instance.nics[0].ipv6_addresses),
             "meta-data/": "instance-id\nlocal-hostname",
             "meta-data/instance-id": instance.id,
             "meta-data/local-hostname": instance.id,

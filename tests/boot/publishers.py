@@ -34,6 +34,7 @@ VERSIONS = HOST_VERSIONS | machine_spec.VERSIONS
 REGISTRY = "registry.k8s.io"
 BUSYBOX = f"{REGISTRY}/pause:{VERSIONS['pause']}"
 """The sandbox image is busybox, so pods can have it too."""
+_CRDS = {"karpenter": {"NodePool": "karpenter.sh", "EC2NodeClass": "karpenter.k8s.aws"}}
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 # What `setcap cap_net_bind_service=+ep` stores: revision 2, effective, and bit 10 permitted.
 _NET_BIND_SERVICE = struct.pack("<5I", 0x02000001, 1 << 10, 0, 0, 0)
@@ -221,6 +222,20 @@ def _digest(content):
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
+def _crd(kind, group):
+    """It takes any object. `make check-addons` has the real CRDs."""
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version = {"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}}
+    spec = {"group": group, "scope": "Cluster", "names": {"kind": kind, "plural": plural}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": spec | {"versions": [version | {"schema": {"openAPIV3Schema": schema}}]},
+    }
+
+
 def _chart(chart, release):
     """It has the real chart's name and its controller, which runs nothing."""
     labels = {"app": re.sub(r"\W", "-", chart["name"])}
@@ -233,5 +248,7 @@ def _chart(chart, release):
     with tarfile.open(fileobj=content, mode="w") as tar:
         add_file(tar, "chart/Chart.yaml", json.dumps(chart).encode())
         add_file(tar, "chart/templates/one.yaml", json.dumps(workload).encode())
+        for kind, group in _CRDS.get(chart["name"], {}).items():
+            add_file(tar, f"chart/crds/{kind}.yaml", json.dumps(_crd(kind, group)).encode())
     # With no time in it, its digest is the same at each request.
     return gzip.compress(content.getvalue(), mtime=0)

@@ -7,13 +7,14 @@ from contextlib import suppress
 import pytest
 from moto.elbv2.models import FakeLoadBalancer
 
-from tests.boot.hypervisor import GATEWAY, Hypervisor, ip, network
+from tests.boot.hypervisor import GATEWAY, METADATA, Hypervisor, ip, network
 from tests.boot.metadata import metadata
 from tests.boot.publishers import BUSYBOX, Publishers
 from tests.clouds.aws.account import NAME, stored
 from tests.clouds.aws.policies import enforce
 from tests.e2e.installs import install
 from tests.e2e.users import REALLY_ROOT, User, eventually, pod
+from tests.fakes import karpenter
 from tests.fakes.aws import UBUNTU, Moto
 
 REGION = "us-west-2"
@@ -29,6 +30,7 @@ FOR_THIS_HOST = {
     "kubelet": {"evictionHard": "nodefs.available<1%,imagefs.available<1%"},
 }
 _UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
+_UNREGISTERED = "karpenter.sh/unregistered"
 
 
 class World:
@@ -43,8 +45,10 @@ class World:
         self.user = User(directory / "user")
         self.user.environment |= aws.environment
         self.publishers = Publishers(GATEWAY, directory / "publishers", KUBERNETES, self._charts)
-        service = metadata(GATEWAY, aws, REGION, roles)
+        service = metadata(METADATA, aws, REGION, roles)
         self.machines = Hypervisor(aws, REGION, directory / "instances", service, self.publishers)
+        self.registered = set()
+        """The nodes that came with Karpenter's taint."""
         self._controllers = threading.Thread(target=self._play_controllers)
 
     def close(self):
@@ -62,11 +66,15 @@ class World:
         """They use the operator's kubeconfig, so call this once there is one."""
         self._controllers.start()
 
-    def assert_a_pod_resolves_a_service(self):
+    def stop_controllers(self):
+        self._done.set()
+        self._controllers.join()
+
+    def assert_a_pod_resolves_a_service(self, address="100.64.0.1"):
         self.user.create(pod("client", image=BUSYBOX))
         self.user.await_ready("client")
         answer = self.user.shell("client", "nslookup kubernetes.default.svc.cluster.local")
-        assert "100.64.0.1" in answer
+        assert address in answer
         self.user.kubectl("delete", "pod", "client")
 
     def _charts(self):
@@ -81,15 +89,49 @@ class World:
                 if all(name in deployments for name in played):
                     for node in self.user.get("nodes"):
                         self._settle(node, with_network="cilium" in played)
+                if "karpenter" in deployments:
+                    self._play_karpenter()
+
+    def _play_karpenter(self):
+        """Keep each static NodePool at its size, and register its nodes."""
+        for pool in self.user.get("nodepools"):
+            name = pool["metadata"]["name"]
+            node_class = self.user.get("ec2nodeclass", name)
+            ready = {"type": "Ready", "status": "True"}
+            ready["observedGeneration"] = node_class["metadata"]["generation"]
+            status = json.dumps({"status": {"conditions": [ready]}})
+            patch = ("patch", "ec2nodeclass", name, "--subresource=status", "--type=merge")
+            self.user.kubectl(*patch, "-p", status)
+            own = self.instances(name)
+            if len(own) < pool["spec"].get("replicas", 0):
+                karpenter.launch(self.aws, pool, node_class, region=REGION)
+            for node in self.user.get("nodes", "-l", f"kubewright/instancegroup={name}"):
+                if any(each["key"] == _UNREGISTERED for each in node["spec"].get("taints", ())):
+                    self.registered.add(node["metadata"]["name"])
+                    self.user.kubectl(
+                        "taint", "node", node["metadata"]["name"], f"{_UNREGISTERED}-"
+                    )
+
+    def instances(self, group, state="running"):
+        with self.aws.mutex:
+            ec2 = self.aws.ec2(REGION)
+            found = (each.id for each in ec2.all_instances() if each.state == state)
+            return [e for e in found if ec2.tags[e]["kops.k8s.io/instancegroup"] == group]
 
     def _settle(self, node, *, with_network):
         name, spec = node["metadata"]["name"], node["spec"]
         if name not in self.machines.running:
             self.user.kubectl("delete", "node", name)
         elif any(taint["key"] == _UNINITIALIZED for taint in spec.get("taints", ())):
-            ip(f"route replace {spec['podCIDR']} via {node['status']['addresses'][0]['address']}")
+            # An IPv6 podCIDR is a prefix of the instance's, which the VPC routes by itself.
+            if not (is_ipv6 := ":" in spec["podCIDR"]):
+                address = node["status"]["addresses"][0]["address"]
+                ip(f"route replace {spec['podCIDR']} via {address}")
             if with_network:
-                ranges = {"subnet": spec["podCIDR"], "routes": [{"dst": "0.0.0.0/0"}]}
+                ranges = {
+                    "subnet": spec["podCIDR"],
+                    "routes": [{"dst": "::/0" if is_ipv6 else "0.0.0.0/0"}],
+                }
                 plugin = {"type": "ptp", "ipam": {"type": "host-local", **ranges}}
                 config = json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": [plugin]})
                 script = 'mkdir -p /etc/cni/net.d && echo "$0" >/etc/cni/net.d/pods.conflist'

@@ -51,7 +51,8 @@ def test_commands_to_come_are_refused_by_name(kw):
 @pytest.mark.parametrize(
     ("line", "flags"),
     [
-        (f"{DRY} --ipv6 --instance-manager=a", ["--ipv6", "--instance-manager"]),
+        (f"{DRY} --etcd-clusters=a", ["--etcd-clusters"]),
+        ("update cluster demo --prune --internal", ["--internal", "--prune"]),
         ("update cluster demo --phase network", ["--phase"]),
         ("export kubecfg --internal", ["--internal"]),
         ("delete -f c.yaml", ["-f"]),

@@ -94,9 +94,9 @@ class User:
     def nodes(self, *selector):
         return [node["metadata"]["name"] for node in self.get("nodes", *selector)]
 
-    def assert_plan_is_empty(self, name):
+    def assert_plan_is_empty(self, name, warnings=()):
         done = self.kubewright("update", "cluster", name, "--detailed-exitcode", "-o", "json")
-        empty = {"cluster": name, "changes": [], "warnings": [], "unobserved": ""}
+        empty = {"cluster": name, "changes": [], "warnings": list(warnings), "unobserved": ""}
         assert json.loads(done.stdout) == empty
 
     def directories(self):

@@ -25,22 +25,14 @@ from moto.ec2.responses.nat_gateways import NatGateways
 from moto.ec2.responses.route_tables import RouteTables
 from moto.ec2.utils import parse_user_data
 from moto.elbv2.models import AvailabilityZone, ELBv2Backend, FakeLoadBalancer
-from moto.iam.models import iam_backends
 from moto.route53.responses import Route53
 from moto.sqs.models import Queue
 
+from tests.fakes import launches, warm_pools
+from tests.fakes.patching import around
+
 CONSOLES = {}
 """By instance, what it has written to its console."""
-
-
-def around(owner, name):
-    """Replaces a method with one that is given the original first."""
-
-    def install(mended):
-        original = getattr(owner, name)
-        setattr(owner, name, lambda *arguments, **named: mended(original, *arguments, **named))
-
-    return install
 
 
 @cache
@@ -56,6 +48,8 @@ def mend():
     _mend_updates()
     _mend_ec2()
     _mend_tokens()
+    launches.mend_ipv6()
+    warm_pools.mend()
 
 
 def _mend_launches():
@@ -73,31 +67,15 @@ def _mend_launches():
         """It launches version 1 in the first subnet, with no profile and two bare root volumes."""
         if any(each["ProcessName"] == "Launch" for each in group.suspended_processes):
             return
-        ec2, template = group.autoscaling_backend.ec2_backend, group.ec2_launch_template
-        data, subnets = template.latest_version().data, group.vpc_zone_identifier.split(",")
-        named = data.get("IamInstanceProfile", {})
-        name = named.get("Name") or named.get("Arn", "").rpartition("/")[2]
-        profile = iam_backends[ec2.account_id]["aws"].instance_profiles.get(name)
         for _ in range(count):
-            used = [state.instance.subnet_id for state in group.instance_states]
-            (instance,) = ec2.run_instances(
-                *(data["ImageId"], 1, data.get("UserData"), data["NetworkInterfaces"][0]["Groups"]),
-                instance_type=data["InstanceType"],
-                # Otherwise it searches all of its offerings, for nothing.
-                is_instance_type_default=True,
-                tags={"instance": tags | {"aws:autoscaling:groupName": group.name}},
-                launch_template={"LaunchTemplateId": template.id, "Version": "$Latest"},
-                associate_public_ip=data["NetworkInterfaces"][0].get("AssociatePublicIpAddress"),
-                subnet_id=min(subnets, key=used.count),
-                iam_instance_profile=profile,
-                block_device_mappings=data["BlockDeviceMappings"],
-            ).instances
-            instance.autoscaling_group = group
-            for each in (e for e in data["TagSpecifications"] if e["ResourceType"] == "volume"):
-                volumes = [device.volume_id for device in instance.block_device_mapping.values()]
-                ec2.create_tags(volumes, {tag["Key"]: tag["Value"] for tag in each["Tags"]})
             protected = group.new_instances_protected_from_scale_in
-            group.instance_states.append(InstanceState(instance, protected_from_scale_in=protected))
+            state = InstanceState(
+                warm_pools.take(group) or launches.for_group(group, tags),
+                warm_pools.state_after_launch(group),
+                protected_from_scale_in=protected,
+                autoscaling_group=group,
+            )
+            group.instance_states.append(state)
 
     @around(LifecycleHook, "__init__")
     def no_notification_target(original, hook, *arguments):

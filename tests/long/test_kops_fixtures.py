@@ -16,16 +16,14 @@ from tests.clouds.aws.terraform import validate
 from tests.spec.samples import needs_shared
 
 pytestmark = [pytest.mark.binaries, needs_shared]
-_CONVERTED = """additionalobjects apiservernodes complex containerd-custom karpenter minimal-etcd
-    minimal-ipv6 minimal-ipv6-calico minimal-ipv6-cilium minimal-ipv6-dns-none minimal-ipv6-kindnet
-    minimal-ipv6-no-subnet-prefix minimal-warmpool nvidia privateciliumadvanced privatekindnet
-    privatekopeio public-jwks-apiserver shared_vpc_ipv6"""
+_CONVERTED = """complex containerd-custom minimal-etcd privateciliumadvanced privatekopeio
+    public-jwks-apiserver"""
 CONVERTED = sorted(_CONVERTED.split())
 ACCEPTED = sorted(FILES.keys() - CONVERTED)
 
 
 def test_the_count():
-    assert (len(FILES), len(ACCEPTED)) == (63, 44)
+    assert (len(FILES), len(ACCEPTED)) == (63, 57)
 
 
 @pytest.mark.parametrize("name", ACCEPTED)

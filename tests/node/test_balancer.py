@@ -90,7 +90,7 @@ def test_an_api_server_is_dropped_after_three_failed_checks(
     monkeypatch, checks, serving, has_served
 ):
     results = list(checks)
-    monkeypatch.setattr(balancer, "answers", lambda check: results.pop(0) == "+")
+    monkeypatch.setattr(balancer, "api_is_ready", lambda address: results.pop(0) == "+")
     monkeypatch.setattr(
         balancer, "time", SimpleNamespace(thread_time=float, sleep=lambda seconds: None)
     )

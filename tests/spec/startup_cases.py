@@ -220,6 +220,13 @@ CONTROLLERS = [
         )
         + accepted(section, "leaderElection: {leaderElectRetryPeriod: 8s}")
     ),
+    *accepted(
+        "kubeScheduler",
+        "config: {}",
+        "config: {clientConnection: null, profiles: [{schedulerName: a, plugins: {}}]}",
+        """kubeAPIQPS: 7, config: {clientConnection: {qps: 1.5, burst: 9}, parallelism: 4, \
+        leaderElection: {leaseDuration: 20s}, percentageOfNodesToScore: 50}""",
+    ),
     *refused(
         "kubeProxy",
         ("proxyMode: nftables, featureGates: {NFTablesProxyMode: false}", ""),

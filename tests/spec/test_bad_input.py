@@ -27,12 +27,12 @@ def ports(*host_ports):
 # Each has exactly one fault: (manifest, the end of its field, words of its message or fix).
 FAULTS = {
     "typo": (manifest("kubernetesVerison: 1.34"), "kubernetesVerison", "mean kubernetesVersion?"),
-    "typo of unsupported": (manifest("warmPol: {}"), "warmPol", "warmPool? That is a kOps"),
+    "typo of unsupported": (manifest("containerd: {gvisr: {}}"), "gvisr", "gvisor? That is a kOps"),
     "typo of required": (GOOD.replace("role: Control", "rol: Control"), "rol", "mean role?"),
     "typo of spec": (GOOD.replace("spec:", "spce:", 1), "spce", "mean spec?"),
     "snake case": (manifest(nodes="min_size: 1"), "min_size", "mean minSize?"),
     "indentation": (manifest("maxPods: 5"), "spec.maxPods", "belongs under kubelet"),
-    "unsupported": (manifest(nodes="warmPool: {}"), "warmPool", "not supported yet"),
+    "unsupported": (manifest("containerd: {nri: {}}"), "nri", "not supported yet"),
     "refused": (
         manifest("kubelet: {taints: ['a:NoSchedule']}"),
         "taints",
@@ -71,7 +71,7 @@ FAULTS = {
     "elastic control plane": (manifest(control="minSize: 1\nmaxSize: 3"), "maxSize", "the same"),
     "role": (GOOD.replace("ControlPlane", "ControlPlan"), "role", "mean ControlPlane?"),
     "bastion": (manifest(more=[group("b", "role: Bastion")]), "role", "has no bastions"),
-    "API server": (manifest(more=[group("b", "role: APIServer")]), "role", "not supported yet"),
+    "API server": (manifest(more=[group("b", "role: APIServer")]), "role", "runs no API server"),
     "of another cloud": (
         manifest("sshAccess: []"),
         "sshAccess",

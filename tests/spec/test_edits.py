@@ -76,7 +76,7 @@ def test_set(kind, assignments, spec):
     [
         ("spec.kubelet.maxPods", "=VALUE"),
         ("spec.kubelet.maxPod=1", "mean maxPods"),
-        ("spec.karpenter.enabled=", "not supported yet"),
+        ("spec.containerd.nri.enabled=", "not supported yet"),
         ("spec.kubelet=1", "is a section"),
         ("spec.subnets=a", "list of sections"),
         ("spec.subnets.name=a", "cannot be followed"),

@@ -21,6 +21,8 @@ OURS += tuple(
     for name in (*clouds_with(Feature.MANAGED), "region", "privateEndpoint", "workloadIdentity")
 )
 OURS += ("Cluster.kubeDNS.autoscale", "Cluster.keyring", "Cluster.ssh", "InstanceGroup.hosts")
+# kOps has the first as a document of its own, and the second only in one of its fixtures.
+OURS += ("Cluster.kubeScheduler.config", "Cluster.serviceOIDCProvider")
 _OF_MANAGED_CLOUDS = {
     "Cluster": """cloudName controlPlaneLogs maintenanceWindow networkPolicy privateNodes
         secretsEncryptionKey""",

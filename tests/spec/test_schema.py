@@ -41,14 +41,14 @@ def test_the_schema_accepts_what_the_loader_does(text):
     [
         manifest("kubelet: {maxPod: 1}"),
         manifest("kubelet: {maxPods: many}"),
-        manifest("warmPool: {}"),
+        manifest("containerd: {nri: {}}"),
         manifest("deletionProtection: maybe"),
         manifest("kubeProxy: {proxyMode: ipvs}"),
         manifest("local: {apiPort: 80}"),
         manifest("kubeAPIServer: {goawayChance: 0.5}"),
         manifest(cloud="gce"),
         manifest(nodes="podCIDR: 10.1.0.0/16"),
-        manifest().replace("role: Node", "role: APIServer"),
+        manifest().replace("role: Node", "role: Etcd"),
         manifest().replace("kind: Cluster", "kind: Pod"),
     ],
 )

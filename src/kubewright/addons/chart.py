@@ -63,6 +63,7 @@ class AddOnContext:
     control_plane_taints: tuple[str, ...] = ()
     """The taints that control-plane groups have or once had, as key=value:Effect."""
     autoscales_dns: bool = False
+    has_gpus: bool = False
     proxy_variables: Mapping[str, str] = field(default_factory=dict)
     """The environment variables with which a controller reaches the internet."""
 

@@ -19,6 +19,7 @@ _LABELS = {"k8s-app": "kube-dns"}
 _PORT = 53
 # Older clusters keep it. A NetworkPolicy that allows DNS by port 53 alone blocks it.
 _UNPRIVILEGED_PORT = 1053
+_VPC_DNS_IPV6 = "fd00:ec2::253"
 _NOBODY = 65534
 _NODES_PER_REPLICA = 16
 _TOLERATIONS = [
@@ -113,7 +114,9 @@ def autoscaler(context: AddOnContext) -> Chart | None:
 
 def _corefile(cluster: ClusterSpec, port: int) -> str:
     dns = cluster.kube_dns
-    upstream = " ".join(dns.upstream_nameservers) or "/etc/resolv.conf"
+    # A node with IPv4 too names a server that pods cannot reach, and gets no DNS64 from it.
+    usual, dns64 = (_VPC_DNS_IPV6, "    dns64\n") if cluster.is_ipv6 else ("/etc/resolv.conf", "")
+    upstream = " ".join(dns.upstream_nameservers) or usual
     stubs = "".join(
         f"{domain}:{port} {{\n    errors\n    cache 30\n    forward . {' '.join(servers)}\n}}\n"
         for domain, servers in sorted(dns.stub_domains.items())
@@ -129,7 +132,7 @@ def _corefile(cluster: ClusterSpec, port: int) -> str:
         pods insecure
         fallthrough in-addr.arpa ip6.arpa
     }}
-    prometheus :9153
+{dns64}    prometheus :9153
     forward . {upstream} {{
         max_concurrent 1000
     }}

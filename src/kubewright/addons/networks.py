@@ -90,6 +90,10 @@ def _cilium(context: AddOnContext, spec: Cilium) -> Chart:
         "rollOutCiliumPods": True,
         "operator": given(operator),
     }
+    if context.spec.is_ipv6:
+        # The cloud routes each node's prefix to it, so nothing is wrapped or translated.
+        values |= {"ipv4": {"enabled": False}, "ipv6": {"enabled": True}, "routingMode": "native"}
+        values |= {"enableIPv4Masquerade": False, "enableIPv6Masquerade": False}
     return CILIUM.configured(context, given(values))
 
 
@@ -153,6 +157,13 @@ def _calico(context: AddOnContext, spec: Calico) -> Chart:
         "mtu": spec.mtu,
         "nodeAddressAutodetectionV4": {"kubernetes": "NodeInternalIP"},
     }
+    cni: Values = {"type": "Calico"}
+    if context.spec.is_ipv6:
+        # Each node's podCIDR is a prefix that the cloud routes to it. The agent fills in the pool.
+        cni["ipam"] = {"type": "HostLocal"}
+        pool |= {"cidr": "$(IPV6_CIDR)", "encapsulation": "None", "natOutgoing": "Disabled"}
+        network["nodeAddressAutodetectionV6"] = network.pop("nodeAddressAutodetectionV4")
+        network["bgp"] = "Disabled"
     felix = {
         "enabled": True,
         "wireguardEnabled": spec.wireguard_enabled,
@@ -163,7 +174,7 @@ def _calico(context: AddOnContext, spec: Calico) -> Chart:
     }
     values: Values = {
         # No controlPlaneTolerations: they would replace Typha's, which every node waits for.
-        "installation": {"cni": {"type": "Calico"}, "calicoNetwork": given(network)},
+        "installation": {"cni": cni, "calicoNetwork": given(network)},
         # The chart's default tolerates every taint, the cordon too.
         "tolerations": _operator_tolerations(context),
         "defaultFelixConfiguration": given(felix),

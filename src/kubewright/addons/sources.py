@@ -34,6 +34,9 @@ DNS_AUTOSCALER = ChartSource(
     "cluster-proportional-autoscaler",
 )
 FLANNEL = ChartSource("flannel", "https://flannel-io.github.io/flannel", "v0.28.9")
+NVIDIA_DEVICE_PLUGIN = ChartSource(
+    "nvidia-device-plugin", "https://nvidia.github.io/k8s-device-plugin", "0.20.0"
+)
 
 SOURCES = (
     DNS_AUTOSCALER,
@@ -44,6 +47,7 @@ SOURCES = (
     CILIUM,
     METRICS_SERVER,
     NODE_PROBLEM_DETECTOR,
+    NVIDIA_DEVICE_PLUGIN,
     SNAPSHOT_CONTROLLER,
 )
 

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from typing import Any, BinaryIO, ClassVar, Protocol, runtime_checkable
 
 from kubewright.errors import InvalidInput, Problem
-from kubewright.kube.client import Object
+from kubewright.kube.client import Client, Object
 from kubewright.node.config.machine import MachineConfig
 from kubewright.node.init.interface import Failure
 from kubewright.pki.keyring import Keyring
@@ -50,6 +50,8 @@ class Machine:
     unreachable: str = ""
     # Its kernel's host name, where that may differ from `name`. Leader election uses it.
     hostname: str = ""
+    # Whether it runs an API server without etcd.
+    api_server: bool = False
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,23 @@ class ChecksLaunches(Protocol):
 class HasBastions(Protocol):
     def bastions(self) -> list[Machine]:
         """Return the bastions. They join no cluster, so `machines` leaves them out."""
+
+
+@runtime_checkable
+class HasWarmPools(Protocol):
+    def warmed(self) -> list[Machine]:
+        """Return the machines in warm pools. None has joined, so `machines` leaves them out."""
+
+    def remove_warmed(self, name: str) -> None:
+        """Terminate one of them. Its pool launches another."""
+
+
+@runtime_checkable
+class HasNodePools(Protocol):
+    """A fleet in which Karpenter launches some groups' machines, and `launch` cannot."""
+
+    def node_pool_lag(self, client: Client, group: str) -> str | None:
+        """Return why Karpenter would not yet launch the group's current configuration."""
 
 
 @runtime_checkable

@@ -27,6 +27,9 @@ def render(module: Module, labels: Labels) -> dict[str, bytes]:
         name: Json(source=source, version=version)
         for name, (source, version) in module.providers.items()
     }
+    for name in (each for each in module.provider_settings if "." in each):
+        # Without this, a caller could not pass it to the directory as a module.
+        providers[name.partition(".")[0]]["configuration_aliases"] = [Code(name)]
     required = {"required_version": ">= 1.5", "required_providers": providers}
     parts = [writer.block("terraform", required)]
     if outputs := dict(sorted(module.outputs.items())):
@@ -39,7 +42,10 @@ def render(module: Module, labels: Labels) -> dict[str, bytes]:
         label = labels[block.type][block.name]
         writer.subject = f"{block.type}_{label}"
         parts.append(writer.block(f'resource "{block.type}" "{label}"', block.body))
-    settings = [writer.block(f'provider "{n}"', b) for n, b in module.provider_settings.items()]
+    settings = [
+        writer.block(f'provider "{name.partition(".")[0]}"', body)
+        for name, body in module.provider_settings.items()
+    ]
     texts = {MAIN: parts, PROVIDERS: settings}
     return writer.files | {path: "\n".join([HEADER, *t]).encode() for path, t in texts.items()}
 

@@ -29,7 +29,8 @@ def assign(blocks: Iterable[Block], given: Mapping[str, Mapping[str, str]]) -> L
         known = labels.setdefault(block.type, {})
         if block.name in known:
             continue
-        label, taken = plain_label(block.name, block.digit_prefix), set(known.values())
+        label = plain_label(block.labelled_as or block.name, block.digit_prefix)
+        taken = set(known.values())
         while label in taken:
             label += "-" + hashlib.sha256(block.name.encode()).hexdigest()[:6]
         known[block.name] = label

@@ -32,6 +32,8 @@ class Block:
     body: Body
     digit_prefix: str = "prefix_"
     """What its label starts with if its name starts with a digit, which a label may not."""
+    labelled_as: str = ""
+    """The name that its label is made from, if that is not its own."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Module:
     blocks: Sequence[Block]
     outputs: Mapping[str, Any] = field(default_factory=dict)
     provider_settings: Mapping[str, Body] = field(default_factory=dict)
+    """By NAME, or by NAME.ALIAS."""
     data_sources: Sequence[Block] = ()
     """Nothing refers to these, so each one's name is its label."""
 

@@ -11,6 +11,7 @@ from kubewright.conversion.rules import Fault, repair
 from kubewright.conversion.working_copy import Change, WorkingCopy
 from kubewright.errors import InvalidInput, Problem
 from kubewright.lifecycle.stored.records import checked
+from kubewright.spec.kops_forms import with_scheduler_config
 from kubewright.spec.manifest import field_problems, is_additional_object
 from kubewright.spec.yaml.editor import AnchorLost, YamlText
 
@@ -41,7 +42,7 @@ def convert(texts: Sequence[str]) -> Conversion:
 
 
 def _problems(copy: WorkingCopy) -> Sequence[Problem]:
-    documents = [each for each in copy.documents if each.kind != "Environment"]
+    documents = with_scheduler_config([e for e in copy.documents if e.kind != "Environment"])
     if not copy.indexes("Cluster"):
         return field_problems(documents)
     try:
@@ -93,23 +94,12 @@ def _move_additional_objects(copy: WorkingCopy) -> None:
     indexes = [index for index, each in enumerate(copy.documents) if is_additional_object(each)]
     if not indexes or len(copy.indexes("Cluster")) != 1:
         return
-    texts = []
-    for index in indexes:
-        subject = copy.subject((index,))
-        if copy.documents[index].kind == "KubeSchedulerConfiguration":
-            reason = "the scheduler gets no configuration file of yours"
-            consequence = "It runs its default profile, with the settings under kubeScheduler."
-            copy.changes.append(Change(subject, "removed", reason, consequence))
-        else:
-            texts.append(f"{copy.yaml.source(index)}\n")
-            reason = "objects for the cluster belong in a service"
-            consequence = "It is previewed, applied and pruned with that service."
-            copy.changes.append(
-                Change(subject, f"moved to services.{_SERVICE}", reason, consequence)
-            )
+    texts = [f"{copy.yaml.source(index)}\n" for index in indexes]
+    reason = "objects for the cluster belong in a service"
+    consequence = "It is previewed, applied and pruned with that service."
+    for subject in (copy.subject((index,)) for index in indexes):
+        copy.changes.append(Change(subject, f"moved to services.{_SERVICE}", reason, consequence))
     for index in reversed(indexes):
-        is_moved = copy.documents[index].kind != "KubeSchedulerConfiguration"
-        copy.yaml.remove((index,), keep_comments=not is_moved)
-    if texts:
-        path = (copy.indexes("Cluster")[0], "spec", "services", _SERVICE, "manifests")
-        copy.yaml.set(path, [*(copy.get(path) or ()), *texts])
+        copy.yaml.remove((index,), keep_comments=False)
+    path = (copy.indexes("Cluster")[0], "spec", "services", _SERVICE, "manifests")
+    copy.yaml.set(path, [*(copy.get(path) or ()), *texts])

@@ -142,9 +142,7 @@ def _kube_proxy(fault: Fault) -> _Outcome:
 _KUBELET = "(kubelet|masterKubelet)"
 _RULES: dict[str, Callable[[Fault], _Outcome]] = {
     "kubernetesVersion": _kubernetes_version,
-    "networking(.(classic|kindnet|kopeio|kuberouter|lyftvpc|romana|weave))?": partial(
-        _network, "cilium"
-    ),
+    "networking(.(classic|kopeio|kuberouter|lyftvpc|romana|weave))?": partial(_network, "cilium"),
     "networking.canal": partial(_network, "calico"),
     "networking.external": partial(_network, "cni"),
     "networking.gce": partial(_network, "amazonvpc"),
@@ -155,8 +153,6 @@ _RULES: dict[str, Callable[[Fault], _Outcome]] = {
     "api.loadBalancer.class": partial(_set, "Network", "The API gets a Network Load Balancer."),
     "subnets.type": partial(_set, "Private", "The subnet has only IPv4, behind a NAT gateway."),
     "kubeDNS.provider": partial(_set, "CoreDNS", "kube-dns' own ConfigMap is no longer read."),
-    "role": partial(_remove_around, 2, "Only the control plane's machines run API servers."),
-    "manager": partial(_set, "CloudGroup", "The group keeps its size until you scale it."),
     "etcdClusters.name": partial(_remove_around, 1, "Its data is kept in the main cluster."),
     "etcdClusters.manager.env.name": partial(_remove_around, 1, "etcd runs without it."),
     "externalDns.disable": _no_external_dns,

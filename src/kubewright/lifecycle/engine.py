@@ -36,6 +36,8 @@ class Instance:
     machine_type: str = ""
     started: datetime | None = None
     spot: bool = False
+    warmed: bool = False
+    """Whether it waits in a warm pool, outside the cluster."""
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from kubewright.node.config.machine import API_PORT
-from kubewright.node.probes import answers, rest
+from kubewright.node.probes import api_is_ready, rest
 
 Targets = Callable[[], Sequence[tuple[str, int]]]
 _CONNECT_TIMEOUT = 2.0
@@ -65,13 +64,13 @@ class ApiHealth:
     def __init__(self, address: str, is_running: Callable[[], bool]) -> None:
         self.serving = False
         self.has_served = False
-        in_background(self._follow, f"https://{address}:{API_PORT}/readyz", is_running)
+        in_background(self._follow, address, is_running)
 
-    def _follow(self, check: str, is_running: Callable[[], bool]) -> None:
+    def _follow(self, address: str, is_running: Callable[[], bool]) -> None:
         failures = 0
         while is_running():
             began = time.thread_time()
-            if answers(check):
+            if api_is_ready(address):
                 failures, self.serving, self.has_served = 0, True, True
             elif (failures := failures + 1) > _FAILURES_TOLERATED:
                 self.serving = False

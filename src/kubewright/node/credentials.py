@@ -34,14 +34,17 @@ OPTIONAL_FILES = (_KUBELET_LOGINS, BACKUP_CREDENTIALS)
 def credentials(
     config: MachineConfig, facts: Facts, keyring: Keyring, now: datetime
 ) -> dict[str, str]:
-    """Return the files' contents by path. A worker gets nothing that could sign or decrypt."""
+    """Return the files' contents by path.
+
+    Only the control plane gets a CA's key, and a worker gets nothing that could sign or decrypt.
+    """
     files = {f"{PKI}/ca.crt": keyring.trusted(CertificateAuthority.KUBERNETES)}
     files |= certificates(config, facts, keyring.signer, now)
     if config.control_plane:
         signer = keyring.signer(CertificateAuthority.KUBERNETES)
+        files |= {f"{PKI}/signer.crt": signer.certificate, f"{PKI}/signer.key": signer.key}
+    if config.serves_api:
         files |= {
-            f"{PKI}/signer.crt": signer.certificate,
-            f"{PKI}/signer.key": signer.key,
             f"{PKI}/etcd/ca.crt": keyring.trusted(CertificateAuthority.ETCD),
             f"{PKI}/front-proxy-ca.crt": keyring.trusted(CertificateAuthority.FRONT_PROXY),
             f"{PKI}/sa.key": keyring.service_account_key,

@@ -7,6 +7,8 @@ import ssl
 import time
 from functools import cache
 
+from kubewright.node.config.machine import API_PORT
+
 _TIMEOUT = 2.0
 _REST_PER_WORK = 20
 _LONGEST_REST = 2.0
@@ -29,6 +31,11 @@ def answers(target: str) -> bool:
     return True
 
 
+def api_is_ready(address: str) -> bool:
+    host = f"[{address}]" if ":" in address else address
+    return answers(f"https://{host}:{API_PORT}/readyz")
+
+
 def rest(busy_since: float) -> float:
     """Return the seconds until the next probe, given `time.thread_time()` before the last.
 
@@ -41,7 +48,7 @@ def _healthy(place: str) -> bool:
     host_port, _, path = place.partition("/")
     host, _, port = host_port.rpartition(":")
     with (
-        socket.create_connection((host, int(port)), _TIMEOUT) as plain,
+        socket.create_connection((host.strip("[]"), int(port)), _TIMEOUT) as plain,
         _context().wrap_socket(plain) as connection,
     ):
         connection.sendall(f"GET /{path} HTTP/1.0\r\n\r\n".encode())

@@ -70,6 +70,12 @@ def expiry(certificate: str) -> datetime:
     return loaded.not_valid_after.replace(tzinfo=UTC)
 
 
+def dns_names(certificate: str) -> list[str]:
+    extensions = x509.load_pem_x509_certificate(certificate.encode()).extensions
+    names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    return names.get_values_for_type(x509.DNSName)
+
+
 def new_ca(common_name: str, now: datetime) -> KeyPair:
     key = ec.generate_private_key(ec.SECP256R1())
     name = _distinguished_name(Subject(common_name))

@@ -24,6 +24,8 @@ class Feature(Enum):
     """Each node has its own kernel, for the add-ons that set up its network or read its log."""
     BASTIONS = auto()
     """An instance group can have the role Bastion."""
+    API_SERVER_GROUPS = auto()
+    """An instance group can have the role APIServer."""
 
     NETWORK_CIDR = auto()
     """The spec chooses the CIDR of the machines' network."""

@@ -11,6 +11,7 @@ from kubewright.clock import Clock
 from kubewright.clouds.loading import cloud_class
 from kubewright.errors import KubewrightError
 from kubewright.spec.model.aws.values import region_of
+from kubewright.spec.model.cluster import IPV6_CLUSTER
 
 _Data = dict[str, Any]
 _ANYWHERE = ("0.0.0.0/0", "::/0")
@@ -47,6 +48,9 @@ class AwsChoices:
     discovery_store: str | None = None
     encrypt_etcd_storage: bool | None = None
     etcd_storage_type: str | None = None
+    ipv6: bool = False
+    karpenter: bool = False
+    api_server_count: int = 0
     plain: Mapping[str, object] = field(default_factory=dict)
     """Fields of the Cluster that a flag gives as they are."""
 
@@ -57,9 +61,15 @@ def subnets(aws: AwsChoices, zones: Sequence[str], additional_cidrs: Sequence[st
         first = found[(number - 1) % len(zones)]
         found.append(first | {"name": f"{first['zone']}-{number}", "cidr": cidr})
     if aws.private:
-        found += [{"name": f"utility-{zone}", "zone": zone, "type": "Utility"} for zone in zones]
+        found += [
+            {"name": f"{kind.lower()}-{each['name']}", "zone": each["zone"], "type": kind}
+            for kind in (("DualStack", "Utility") if aws.ipv6 else ("Utility",))
+            for each in found
+        ]
     elif aws.utility_subnets:
         raise KubewrightError("--utility-subnets is for --topology private.", fix="Add that.")
+    for number, subnet in enumerate(found if aws.ipv6 else ()):
+        subnet["ipv6CIDR"] = f"/64#{number:x}"
     return found
 
 
@@ -67,7 +77,9 @@ def cluster_fields(aws: AwsChoices, name: str, listed: list[_Data], groups: Sequ
     """Return the Cluster's fields. `groups` are those of the control plane."""
     dns = (aws.dns or ("public" if aws.dns_zone else "none")).title()
     public_name = aws.api_public_name or (None if dns == "None" else f"api.{name}")
-    wants_balancer = aws.private or aws.api_load_balancer_type or aws.api_ssl_certificate
+    wants_balancer = (
+        aws.private or aws.ipv6 or aws.api_load_balancer_type or aws.api_ssl_certificate
+    )
     by_record = dns != "None" and not wants_balancer
     balancer = {"class": "Network", "type": (aws.api_load_balancer_type or "public").title()}
     if aws.api_ssl_certificate:
@@ -85,12 +97,16 @@ def cluster_fields(aws: AwsChoices, name: str, listed: list[_Data], groups: Sequ
         "kubernetesApiAccess": list(aws.admin_access or _ANYWHERE),
         "masterPublicName": public_name,
         "networkID": _use_existing_subnets(aws, listed),
-        "networking": {aws.networking or "cilium": {}},
+        **network_fields(aws.networking or "cilium"),
         "sshAccess": list(aws.ssh_access or aws.admin_access or (_ANYWHERE if aws.bastion else ())),
         "subnets": listed,
         "topology": topology,
         **aws.plain,
     }
+    if aws.ipv6:
+        spec["nonMasqueradeCIDR"] = IPV6_CLUSTER
+    if aws.karpenter:
+        spec["karpenter"] = {"enabled": True}
     if aws.discovery_store:
         store = f"{aws.discovery_store.rstrip('/')}/{name}"
         spec["serviceAccountIssuerDiscovery"] = {
@@ -99,6 +115,13 @@ def cluster_fields(aws: AwsChoices, name: str, listed: list[_Data], groups: Sequ
         }
         spec["iam"]["useServiceAccountExternalPermissions"] = True
     return spec
+
+
+def network_fields(name: str) -> _Data:
+    if name != "cilium-eni":
+        return {"networking": {name: {}}}
+    cilium = {"enableNodePort": True, "ipam": "eni"}
+    return {"networking": {"cilium": cilium}, "kubeProxy": {"enabled": False}}
 
 
 def group_fields(aws: AwsChoices, name: str, hardware: Hardware, default_size: str) -> _Data:

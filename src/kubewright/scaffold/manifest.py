@@ -14,13 +14,15 @@ from kubewright.lifecycle.stored.records import checked
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.scaffold import aws as starter_aws
-from kubewright.scaffold.aws import AwsChoices
+from kubewright.scaffold.aws import AwsChoices, Hardware
 from kubewright.scaffold.ssh import hosts_by_group
 from kubewright.spec.assignments import set_field, unset_field
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.roles import Role
 from kubewright.spec.versions import resolve_kubernetes_version
+
+_COMPONENTS = ("kubeAPIServer", "kubeControllerManager", "kubeProxy", "kubeScheduler", "kubelet")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Choices:
     network_cidr: str | None = None
     cloud_labels: Mapping[str, str] = field(default_factory=dict)
     ssh_public_key: str | None = field(default=None, repr=False)
+    feature_gates: Sequence[str] = ()
+    """Each is NAME or +NAME to turn it on, or -NAME."""
     assignments: Sequence[str] = ()
     removals: Sequence[str] = ()
     control_plane_zones: Sequence[str] = ()
@@ -59,6 +63,9 @@ def starter(choices: Choices) -> Manifest:
         members = _with_hosts(choices, first["spec"])
     elif has_feature(choices.cloud, Feature.EC2) and choices.all_zones:
         _fit_to_aws(choices, first["spec"], members)
+    gates = {each.lstrip("+-"): str(each[0] != "-").lower() for each in choices.feature_gates}
+    for component in _COMPONENTS if gates else ():
+        first["spec"].setdefault(component, {})["featureGates"] = dict(gates)
     cluster = amended(first, choices.assignments, choices.removals)
     calico = cluster.data.get("spec", {}).get("networking", {}).get("calico") or {}
     if str(calico.get("bpfEnabled")).lower() == "true":
@@ -149,9 +156,15 @@ def _workers(choices: Choices) -> list[dict[str, Any]]:
     count = max(len(zones), 1) if choices.node_count is None else choices.node_count
     if not zones:
         return [group(choices.name, "nodes", role, count, [])]
+    return _spread(choices, "nodes", Role.NODE, count)
+
+
+def _spread(choices: Choices, prefix: str, role: Role, count: int) -> list[dict[str, Any]]:
+    """Return a group in each zone, which between them have `count` machines."""
+    zones = choices.zones or choices.control_plane_zones
     each, extra = divmod(count, len(zones))
     return [
-        group(choices.name, f"nodes-{zone}", role, each + (index < extra), [zone])
+        group(choices.name, f"{prefix}-{zone}", role.value, each + (index < extra), [zone])
         for index, zone in enumerate(zones)
     ]
 
@@ -171,7 +184,7 @@ def _pool(choices: Choices, spec: dict[str, Any]) -> dict[str, Any]:
 
 def _with_hosts(choices: Choices, spec: dict[str, Any]) -> list[dict[str, Any]]:
     if choices.aws.networking:
-        spec["networking"] = {choices.aws.networking: {}}
+        spec |= starter_aws.network_fields(choices.aws.networking)
     if choices.aws.api_public_name:
         spec["masterPublicName"] = choices.aws.api_public_name
     roles = {"control-plane": Role.CONTROL_PLANE, "nodes": Role.NODE}
@@ -186,10 +199,19 @@ def _with_hosts(choices: Choices, spec: dict[str, Any]) -> list[dict[str, Any]]:
 def _fit_to_aws(choices: Choices, spec: dict[str, Any], groups: list[dict[str, Any]]) -> None:
     aws, zones = choices.aws, choices.all_zones
     subnets = starter_aws.subnets(aws, zones, choices.additional_cidrs)
+    if aws.karpenter:
+        groups[:] = [each for each in groups if each["spec"]["role"] != Role.NODE]
+        pool = {"role": Role.NODE.value, "manager": "Karpenter", "subnets": list(choices.zones)}
+        least = {"minSize": choices.node_count} if choices.node_count else {}
+        groups.append(_member(choices.name, "InstanceGroup", "nodes", pool | least))
+    if aws.api_server_count:
+        groups += _spread(choices, "apiserver", Role.API_SERVER, aws.api_server_count)
     if aws.bastion:
-        groups.append(group(choices.name, "bastions", Role.BASTION.value, 1, zones))
+        private = [each["name"] for each in subnets if each["type"] == "Private"]
+        groups.append(group(choices.name, "bastions", Role.BASTION.value, 1, private))
     hardware = {
         Role.CONTROL_PLANE: aws.control_plane,
+        Role.API_SERVER: Hardware(size=aws.control_plane.size),
         Role.NODE: aws.node,
         Role.BASTION: aws.bastion,
     }
@@ -199,6 +221,10 @@ def _fit_to_aws(choices: Choices, spec: dict[str, Any], groups: list[dict[str, A
         own |= starter_aws.group_fields(
             aws, each["metadata"]["name"], hardware[role] or aws.node, size
         )
+        if "manager" in own and not aws.node.size:
+            del own["machineType"]
+        if aws.ipv6 and aws.private and role is not Role.NODE:
+            own["subnets"] = [f"dualstack-{zone}" for zone in own["subnets"]]
         further = [
             s["name"] for s in subnets if "cidr" in s and s["zone"] in own.get("subnets", ())
         ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Network
@@ -12,17 +13,19 @@ from typing import Any
 
 from kubewright.errors import FieldPath
 from kubewright.spec.document import UNKNOWN, Document
-from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.cluster import IPV6_CLUSTER, ClusterSpec
 
 ADDON_SERVICE = re.compile(r"addons-[0-9]+")
 """The names of the services that `addons` becomes."""
+SCHEDULER_CONFIG = "KubeSchedulerConfiguration"
+_IPV6_SERVICES = "fd00:5e4f:ce::/108"
 
 
 def spelled_out(document: Document) -> Document:
-    """Return the document with a derived podCIDR, `addons` as services, and whole host paths."""
+    """Return the document with derived CIDRs, `addons` as services, and whole host paths."""
     if document.kind != "Cluster" or not isinstance(document.data.get("spec"), dict):
         return document
-    return _with_host_paths(_with_addon_services(_with_pod_cidr(document)))
+    return _with_host_paths(_with_addon_services(_with_pod_cidr(_with_service_cidr(document))))
 
 
 def _with_host_paths(document: Document) -> Document:
@@ -43,6 +46,34 @@ def _with_host_paths(document: Document) -> Document:
 
     mounts = list(map(resolved, local["mounts"]))
     return _rewritten(document, spec | {"local": local | {"mounts": mounts}}, {})
+
+
+def _with_service_cidr(document: Document) -> Document:
+    spec = document.data["spec"]
+    if spec.get("nonMasqueradeCIDR") != IPV6_CLUSTER or spec.get("serviceClusterIPRange"):
+        return document
+    return _rewritten(document, spec | {"serviceClusterIPRange": _IPV6_SERVICES}, {})
+
+
+def with_scheduler_config(documents: Sequence[Document]) -> list[Document]:
+    """Move a KubeSchedulerConfiguration into the Cluster, where there is one of each."""
+    clusters = [
+        e for e in documents if e.kind == "Cluster" and isinstance(e.data.get("spec"), dict)
+    ]
+    configs = [each for each in documents if each.kind == SCHEDULER_CONFIG]
+    if len(clusters) != 1 or len(configs) != 1:
+        return list(documents)
+    (cluster,), (config,) = clusters, configs
+    spec = cluster.data["spec"]
+    if not isinstance(section := spec.get("kubeScheduler") or {}, dict) or section.get("config"):
+        return list(documents)
+    settings = {k: v for k, v in config.data.items() if k not in ("apiVersion", "kind", "metadata")}
+    merged = replace(
+        _rewritten(cluster, spec | {"kubeScheduler": section | {"config": settings}}, {}),
+        origins={**cluster.origins, ("spec", "kubeScheduler", "config"): config.origin(("kind",))},
+        problems=cluster.problems + config.problems,
+    )
+    return [merged if each is cluster else each for each in documents if each is not config]
 
 
 def _with_pod_cidr(document: Document) -> Document:

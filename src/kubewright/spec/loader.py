@@ -25,6 +25,10 @@ def load(sources: Sequence[str], stdin: BinaryIO | None = None) -> list[Document
         from kubewright.spec.manifest import field_problems
 
         raise InvalidInput(problems + field_problems(documents))
+    if any(each.kind == "KubeSchedulerConfiguration" for each in documents):
+        from kubewright.spec.kops_forms import with_scheduler_config
+
+        return with_scheduler_config(documents)
     return documents
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from kubewright.errors import FieldPath, InvalidInput, Problem
 from kubewright.spec.document import API_VERSION, CLUSTER_LABEL, Document
-from kubewright.spec.kops_forms import spelled_out
+from kubewright.spec.kops_forms import SCHEDULER_CONFIG, spelled_out
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.kinds import ALL_KINDS, KINDS
@@ -194,7 +194,10 @@ def _unknown_kind(document: Document) -> Problem:
         return document.problem("cannot be stored", "Choose it with --env.", ("kind",))
     message = "is required" if kind is None else f"{describe(kind)} is not a kind of document"
     fix = choose(kind, ALL_KINDS)
-    if is_additional_object(document):
+    if kind == SCHEDULER_CONFIG:
+        message = "needs one Cluster beside it, which has no kubeScheduler.config of its own"
+        fix = "Keep one of them, and give it together with the Cluster."
+    elif is_additional_object(document):
         fix = f"Objects for the cluster belong in one of `services`. {CONVERT}"
     return replace(document.problem(message, fix, ("kind",)), kind="")
 
@@ -202,7 +205,9 @@ def _unknown_kind(document: Document) -> Problem:
 def is_additional_object(document: Document) -> bool:
     """Return whether it is a Kubernetes object, which kOps would apply to the cluster."""
     version = document.text("apiVersion") or API_VERSION
-    return document.kind not in ("", *ALL_KINDS) and not version.startswith(("kops", "kubewright"))
+    return document.kind not in ("", SCHEDULER_CONFIG, *ALL_KINDS) and not version.startswith(
+        ("kops", "kubewright")
+    )
 
 
 def _check_cluster_labels(readings: list[Reading[Any]], cluster: str) -> None:

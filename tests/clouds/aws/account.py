@@ -24,7 +24,8 @@ def holdings(aws, region=REGION):
         return of("ec2", "describe_" + re.sub("(?<=[a-z])(?=[A-Z])", "_", kind).lower(), kind)
 
     kinds = "Vpcs Subnets InternetGateways RouteTables SecurityGroups Addresses Volumes KeyPairs"
-    found = {kind: ec2(kind) for kind in (*kinds.split(), "LaunchTemplates")}
+    kinds += " EgressOnlyInternetGateways LaunchTemplates"
+    found = {kind: ec2(kind) for kind in kinds.split()}
     zones = of("route53", "list_hosted_zones", "HostedZones")
     return found | {
         "NatGateways": [each for each in ec2("NatGateways") if each["State"] != "deleted"],
@@ -63,8 +64,8 @@ def holdings(aws, region=REGION):
     }
 
 
-def counts(aws):
-    return {kind: len(found) for kind, found in holdings(aws).items()}
+def counts(aws, region=REGION):
+    return {kind: len(found) for kind, found in holdings(aws, region).items()}
 
 
 def age_instances(aws):
@@ -123,9 +124,11 @@ APPLY = "apply -f c.yaml --cloudonly --yes"
 HANDLER_CALLS = ("events:", "sqs:", "autoscaling:DescribeLifecycleHooks")
 
 
-def existing_vpc(aws, cidr="172.20.0.0/16"):
+def existing_vpc(aws, cidr="172.20.0.0/16", *, ipv6=False):
     ec2 = aws.client("ec2")
-    vpc = ec2.create_vpc(CidrBlock=cidr)["Vpc"]["VpcId"]
+    vpc = ec2.create_vpc(CidrBlock=cidr, AmazonProvidedIpv6CidrBlock=ipv6)["Vpc"]["VpcId"]
+    if ipv6:
+        ec2.create_egress_only_internet_gateway(VpcId=vpc)
     gateway = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
     ec2.attach_internet_gateway(InternetGatewayId=gateway, VpcId=vpc)
     return vpc

@@ -19,7 +19,7 @@ from tests.spec.samples import SHARED
 
 FILES = {file.stem: file for file in sorted((SHARED / "kops").glob("**/manifests/*.yaml"))}
 _COUNTED = """vpc subnet internet_gateway nat_gateway security_group autoscaling_group
-    launch_template ebs_volume lb lb_target_group"""
+    launch_template ebs_volume lb lb_target_group egress_only_internet_gateway"""
 
 
 def take(aws, name):
@@ -119,7 +119,8 @@ def localised(aws, text):
         "ami-resolute", UBUNTU.format("amd64", "20220404").replace("noble-24", "resolute-26")
     )
     if spec.get("networkID"):
-        real[spec["networkID"]] = vpc = existing_vpc(aws, spec.get("networkCIDR", "172.20.0.0/16"))
+        cidr = spec.get("networkCIDR", "172.20.0.0/16")
+        real[spec["networkID"]] = vpc = existing_vpc(aws, cidr, ipv6="ipv6CIDR" in text)
         for subnet in (each for each in spec["subnets"] if each.get("id")):
             real[subnet["id"]] = existing_subnet(
                 aws, vpc, subnet["cidr"], subnet.get("zone", f"{REGION}a")

@@ -17,7 +17,9 @@ def aws_manifest(cluster, group):
         return "\n".join(f"{key}: {json.dumps(value)}" for key, value in spec.items())
 
     cluster = {"subnets": [{"name": "a", "zone": "us-east-1a"}]} | cluster
-    return built(manifest(lines(cluster), nodes=lines(group), cloud="aws"))
+    others = {key: value for key, value in group.items() if key != "role"}
+    text = manifest(lines(cluster), nodes=lines(others), cloud="aws")
+    return built(text.replace("role: Node", f"role: {group.get('role', 'Node')}"))
 
 
 def model_context(desired, versions):

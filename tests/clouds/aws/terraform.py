@@ -35,9 +35,18 @@ def against(aws):
 def validate(root, modules):
     """All in one run, as modules that take the root's provider."""
     calls = {f"m{i}": {"source": f"./{path.relative_to(root)}"} for i, path in enumerate(modules)}
-    (root / "main.tf.json").write_text(json.dumps({"module": calls}))
+    main = {"module": calls}
+    for call, path in zip(calls.values(), modules, strict=True):
+        if "aws.files" in (path / "kubernetes.tf").read_text():
+            terraform(path, "init")
+            terraform(path, "validate")
+            call["providers"] = {"aws": "aws", "aws.files": "aws"}
+            main["terraform"] = {"required_providers": {"aws": {"source": "hashicorp/aws"}}}
+            main["provider"] = {"aws": {}}
+    (root / "main.tf.json").write_text(json.dumps(main))
     terraform(root, "fmt", "-check", "-diff", "-recursive")
     for path in modules:
         (path / "providers.tf").write_text("")
     terraform(root, "init")
-    assert json.loads(terraform(root, "validate", "-json", code=None))["diagnostics"] == []
+    found = json.loads(terraform(root, "validate", "-json", code=None))["diagnostics"]
+    assert found == [], [(each["summary"], each["detail"], each.get("range")) for each in found]

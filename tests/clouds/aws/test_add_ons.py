@@ -51,6 +51,8 @@ def test_a_cluster_keeps_the_releases_that_it_pinned():
 def test_all_permissions_fit_in_the_control_plane_role(network):
     spec = EVERYTHING | {
         "networking": network,
+        # test_scaling.py measures a whole role with Karpenter too.
+        "karpenter": {},
         "certManager": ON | {"hostedZoneIDs": ["Z0123456789ABCDEFGHIJ"] * 2},
         "awsLoadBalancerController": ON
         | {"enableWAF": True, "enableWAFv2": True, "enableShield": True},
@@ -87,11 +89,17 @@ def test_the_volumes_of_etcd_and_the_balancer_of_the_api_are_out_of_reach(name, 
     ],
 )
 def test_the_network_comes_first_and_only_kubenet_gets_routes(network, first):
-    made = by_name({"networking": network})
+    made = by_name({"networking": network}, has_gpus=False)
     assert list(made) == [*first, "aws-cloud-controller-manager", "aws-ebs-csi-driver"]
     cloud, routes = made["aws-cloud-controller-manager"], "kubenet" in network
     assert ("--configure-cloud-routes=true" in cloud.values["args"]) == routes
     assert bool(allowed(cloud, "ec2:CreateRoute")) == routes
+
+
+def test_the_device_plugin_takes_another_image():
+    gpu = {"enabled": True, "image": "mirror.example.com/nvidia/plugin:v1"}
+    values = by_name({"containerd": {"nvidiaGPU": gpu}})["nvidia-device-plugin"].values
+    assert values["image"] == {"repository": "mirror.example.com/nvidia/plugin", "tag": "v1"}
 
 
 def test_one_control_plane_node_runs_one_of_each_controller():

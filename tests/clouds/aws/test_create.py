@@ -29,8 +29,16 @@ FLAGS = {
     "SSHAccess": "ssh-access",
     "Sets": "set",
     "DNSType": "dns",
+    "APIServerCount": "api-server-count",
+    "IPv6": "ipv6",
+    "SubnetIDs": "subnets",
+    "UtilitySubnetIDs": "utility-subnets",
     "NodeSizes": "node-size",
     "ControlPlaneSizes": "master-size",
+}
+CASES = {
+    file.name.removesuffix(".options.yaml"): file
+    for file in SHARED.glob("kops/**/create/*.options.yaml")
 }
 # kOps' fake cloud has other defaults than the real one.
 DEFAULT_SIZES = {"m3.medium": "t3.medium", "t2.medium": "t3.medium", "t2.micro": "t3.micro"}
@@ -49,38 +57,46 @@ def meaning(text):
     """Without the fields that have no effect here, or that only repeat a default."""
     documents = list(yaml.safe_load_all(text))
     spec = documents[0]["spec"]
-    for key in ("channel", "configBase", "nonMasqueradeCIDR", "addons"):
+    for key, usual in (("nonMasqueradeCIDR", "100.64.0.0/10"), ("cloudControllerManager", {})):
+        if spec.get(key) == usual:
+            del spec[key]
+    for key in ("channel", "configBase"):
         spec.pop(key, None)
     for etcd in spec["etcdClusters"]:
         assert etcd.pop("manager", None) in (None, {"backupRetentionDays": 90})
         etcd.pop("cpuRequest", None), etcd.pop("memoryRequest", None)
-    kept = [each for each in documents if each["spec"].get("role") != "APIServer"]
-    return build(parse(yaml.safe_dump_all(kept).encode(), "")).documents()
+    return build(parse(yaml.safe_dump_all(documents).encode(), "")).documents()
 
 
 @needs_shared
-@pytest.mark.parametrize(
-    "name", sorted(f.name[:-13] for f in SHARED.glob("kops/create/*.options.yaml"))
-)
+def test_there_are_25_cases():
+    assert len(CASES) == 25
+
+
+@needs_shared
+@pytest.mark.parametrize("name", sorted(CASES))
 @pytest.mark.slow
 def test_it_writes_what_kops_does(aws, kw, name):
-    real = {
-        "us-test-1": REGION,
-        "vpc-12345678": existing_vpc(aws, "10.0.0.0/16"),
-        "10.0.0.0/12": "10.0.0.0/16",
-    }
-    options, expected = (
-        (SHARED / f"kops/create/{name}.{part}.yaml").read_text() for part in ("options", "expected")
-    )
-    for old, new in (real | DEFAULT_SIZES).items():
-        options, expected = options.replace(old, new), expected.replace(old, new)
+    options = CASES[name].read_text()
+    expected = CASES[name].with_name(f"{name}.expected.yaml").read_text()
+    real = {"us-test-1": REGION, "10.0.0.0/12": "10.0.0.0/16", "memfs://": "s3://"}
+    real["vpc-12345678"] = vpc = existing_vpc(aws, "10.0.0.0/16")
+    real |= {"10.10.0.0/24": "10.0.10.0/24", "10.11.0.0/24": "10.0.11.0/24"}
+    subnets = next(yaml.safe_load_all(expected))["spec"]["subnets"]
+    for subnet in (each for each in subnets if "id" in each):
+        real[subnet["id"]] = existing_subnet(aws, vpc, real[subnet["cidr"]])
+    # A gate that Kubernetes 1.32 no longer has is refused, since no component would start with it.
+    real["ReadWriteOncePod"] = "ImageVolume"
+    real["SELinuxMountReadWriteOncePod"] = "SELinuxMountReadWriteOncePod"
+    real |= DEFAULT_SIZES
+    names = re.compile("|".join(map(re.escape, sorted(real, key=len, reverse=True))))
+    options, expected = (names.sub(lambda m: real[m[0]], text) for text in (options, expected))
     options = yaml.safe_load(options)
     for image in ("ami-image", "ami-control-plane", "ami-worker-image"):
         aws.add_image(image, image)
-    # Neither the APIServer role nor kOps' channels of add-ons are supported.
-    options.pop("APIServerCount", None)
-    if "addons" in str(options.get("Sets")):
-        del options["Sets"]
+    # kOps' tests have this option, and its command line has no flag for it.
+    if egress := options.pop("Egress", None):
+        options["Sets"] = [f"spec.subnets[0].egress={egress}"]
     written = kw(f"create cluster --dry-run -o yaml {shlex.join(as_flags(options))}")
     desired = meaning(expected)
     # Unlike kOps, it opens SSH only on request.

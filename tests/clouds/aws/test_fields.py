@@ -28,8 +28,11 @@ ELSEWHERE = {
     **dict.fromkeys([*ADD_ONS, "networking"], "test_add_ons.py walks these"),
     "addons": "they become services",
     "cloudProvider": "it chooses the cloud",
+    "containerd.nvidiaGPU.image": "test_add_ons.py has it",
     "deletionProtection": "it stops a delete",
     "keyring": "test_least_privilege.py wraps one",
+    "kubeScheduler.config": "test_kops_extras.py has it",
+    "subnets.ipv6CIDR": "test_ipv6.py has it, with the cluster that it needs",
     "rollingUpdate": "it sets the pace of a roll",
     "services": "they go to the API",
     "fileAssets.name": "it is for readers of the manifest",
@@ -225,6 +228,9 @@ def test_every_accepted_field_has_an_effect(aws):
     first = {ClusterSpec: CLUSTER, InstanceGroupSpec: GROUP, SSHCredentialSpec: {"publicKey": KEY}}
     bases = [first, *(first | {ClusterSpec: CLUSTER | each} for each in OTHER_CLUSTERS)]
     bases += [first | {InstanceGroupSpec: GROUP | each} for each in OTHER_GROUPS]
+    # A warm pool rules out mixed instances.
+    plain = {key: value for key, value in GROUP.items() if key != "mixedInstancesPolicy"}
+    bases += [first | {ClusterSpec: CLUSTER | {"warmPool": {}}, InstanceGroupSpec: plain}]
     before = list(map(outcome, bases))
 
     def has_effect(kind, path, model, shape):

@@ -15,12 +15,11 @@ from tests.spec.samples import needs_shared
 pytestmark = [pytest.mark.slow, needs_shared]
 ACCEPTED = """compress externallb external_dns_irsa ha many-addons-ccm-irsa minimal-longclustername
     mixed_instances_spot private-shared-ip private-shared-subnet privatecalico privatecilium-eni
-    privatedns1 privateflannel shared_vpc unmanaged"""
+    privatedns1 privateflannel shared_vpc unmanaged additionalobjects apiservernodes karpenter
+    minimal-ipv6-calico minimal-warmpool nvidia privatekindnet shared_vpc_ipv6"""
 REFUSED = {
-    "additionalobjects": "kind: 'KubeSchedulerConfiguration' is not a kind of document",
-    "complex": "spec.kubeAPIServer.cpuLimit: cannot be set",
+    "complex": "spec.serviceOIDCProvider: cannot be set",
     "public-jwks-apiserver": "has no feature gate ServiceAccountIssuerDiscovery",
-    "shared_vpc_ipv6": "ipv6CIDR: is a kOps field that is not supported yet",
 }
 
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from kubewright.clouds.aws import tag_names
-from kubewright.clouds.aws.agent.platform import _host_info
+from kubewright.clouds.aws.agent.platform import Ec2Platform
 from kubewright.node.agent.node_labels import label_nodes
 
 ROLE = {"node-role.kubernetes.io/node": ""}
@@ -26,7 +26,9 @@ def test_a_spot_instance_is_labelled_as_kops_labels_it(instance, added):
     host = Mock()
     described = {"InstanceId": "i-1", "Placement": {"AvailabilityZone": "eu-west-1a"}}
     described["Tags"] = [{"Key": tag_names.CONFIG, "Value": "digest"}]
-    host.platform.find_host.return_value = _host_info(described | instance)
+    host.platform.find_host.return_value = Ec2Platform._host_info(
+        Mock(_is_ipv6=False), described | instance
+    )
     host.stored_config.return_value.labels = ROLE
     api = host.api.return_value
     api.find_metadata.return_value = [{"name": "i-1"}]

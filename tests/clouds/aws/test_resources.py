@@ -43,6 +43,8 @@ def test_a_cluster_that_was_stored_with_double_dashes_keeps_them(aws, kw):
     write(name=DASHED)
     kw("apply -f c.yaml --target terraform --out code --yes")
     store = open_state().cluster(DASHED)
+    label = 'resource "aws_lb_target_group" "tcp-minimal-ipv6-example--bne5ih"'
+    assert label in Path("code/kubernetes.tf").read_text()
     edit_cloud_status(store, AwsStatus, single_dashes=False)
     kw("apply -f c.yaml --target terraform --out code --yes")
     assert '= "tcp-minimal-ipv6-example--bne5ih"' in Path("code/kubernetes.tf").read_text()

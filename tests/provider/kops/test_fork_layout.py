@@ -85,7 +85,10 @@ def test_what_is_declared_but_not_really_set_is_accepted():
     [
         ({"networking": [SUBNET | {"weave": [{}]}]}, "networking[0].weave: cannot be set"),
         ({"cloud_provider": [{"gce": [{}]}]}, "cloud_provider[0].gce: is not supported"),
-        ({"karpenter": [{"enabled": True}]}, "karpenter: is a kOps field that is not supported"),
+        (
+            {"containerd": [{"nri": [{"enabled": True}]}]},
+            "nri: is a kOps field that is not supported",
+        ),
         (
             {"networking": [{"subnet": [{"name": "a", "zone": "us-east-1a", "cidr": "x"}]}]},
             "networking[0].subnet[0].cidr: 'x' is not a CIDR",

@@ -77,6 +77,10 @@ def create_cluster(
     ssh_public_key: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An SSH public key for the machines.")
     ] = None,
+    kubernetes_feature_gates: Annotated[
+        Items,
+        typer.Option(metavar="A,-B", help="Feature gates for every component. With -, one is off."),
+    ] = None,
     set_: options.Set = None,
     unset: options.Unset = None,
     dry_run: options.DryRun = False,
@@ -130,7 +134,10 @@ def create_cluster(
         str | None, _aws("IMAGE", "The bastion's AMI; --image if unset.")
     ] = None,
     networking: Annotated[
-        Literal["cilium", "calico", "amazonvpc", "flannel", "kubenet", "cni"] | None,
+        Literal[
+            "cilium", "cilium-eni", "calico", "amazonvpc", "flannel", "kindnet", "kubenet", "cni"
+        ]
+        | None,
         _aws(
             None,
             "The CNI plugin; cilium if unset. On ssh too, where it is a built-in one if unset.",
@@ -187,6 +194,16 @@ def create_cluster(
     api_ssl_certificate: Annotated[
         str | None, _aws("ARN", "An ACM certificate for the API's load balancer.")
     ] = None,
+    ipv6: Annotated[
+        bool, _aws(None, "Give pods only IPv6, in a private topology unless -t is given.", "--ipv6")
+    ] = False,
+    instance_manager: Annotated[
+        Literal["cloudgroups", "karpenter"] | None,
+        _aws(None, "What launches the workers; autoscaling groups if unset.", case_sensitive=False),
+    ] = None,
+    api_server_count: Annotated[
+        int | None, _aws("N", "Machines that run an API server without etcd.", min=0)
+    ] = None,
     authorization: Annotated[
         Literal["RBAC", "rbac"] | None, _aws(None, "As in kOps; always RBAC.")
     ] = None,
@@ -202,6 +219,7 @@ def create_cluster(
     options.at_most_one({"--dry-run": dry_run, "--yes": yes})
     options.check_output(output, dry_run)
     directory = options.terraform_directory(target, out)
+    topology = topology or ("private" if ipv6 else None)
     if (bastion and topology != "private") or (bastion_image and not bastion):
         raise KubewrightError("A bastion needs both --bastion and --topology private.")
     plain = {"DisableSubnetTags": disable_subnet_tags or None, "channel": channel}
@@ -235,6 +253,9 @@ def create_cluster(
         discovery_store=discovery_store,
         encrypt_etcd_storage=encrypt_etcd_storage,
         etcd_storage_type=etcd_storage_type,
+        ipv6=ipv6,
+        karpenter=instance_manager == "karpenter",
+        api_server_count=api_server_count or 0,
         plain={key: value for key, value in plain.items() if value},
     )
     cloud = cloud or ("ssh" if control_plane_hosts else _cloud_of(ctx, listed(zones)))
@@ -260,6 +281,7 @@ def create_cluster(
             additional_cidrs=cidrs[1:],
             cloud_labels=_labels(cloud_labels or []),
             ssh_public_key=read_public_key(ssh_public_key) if ssh_public_key else None,
+            feature_gates=listed(kubernetes_feature_gates),
             assignments=set_ or [],
             removals=unset or [],
             aws=aws,

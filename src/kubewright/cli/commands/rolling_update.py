@@ -193,11 +193,8 @@ def chosen_groups(
     from kubewright.lifecycle.use_cases.rolling_update import select_groups
     from kubewright.spec.model.roles import to_role
 
-    written = options.listed(roles)
-    # kOps' upgrade guide names this role beside the control plane's. No group here has it.
-    others = [role for role in written if role.lower() != "apiserver"] or written
     try:
-        known = list(map(to_role, others))
+        known = list(map(to_role, options.listed(roles)))
     except Invalid as error:
         raise KubewrightError(f"--instance-group-roles: {error.message}.", fix=error.fix) from None
     return select_groups(run.context(), name, options.listed(groups), known)

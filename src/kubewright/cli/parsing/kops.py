@@ -41,9 +41,7 @@ COMMANDS_TO_COME = {
 
 _EVERYWHERE = "--config"
 _FLAGS_TO_COME = {
-    "create cluster": """
-        --etcd-clusters --instance-manager --ipv6 --kubernetes-feature-gates
-        """,
+    "create cluster": "--etcd-clusters",
     "update cluster": """
         --api-server --ignore-kubelet-version-skew --internal --lifecycle-overrides --phase --prune
         --ssh-public-key --use-kubeconfig""",

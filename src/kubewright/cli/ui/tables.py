@@ -45,6 +45,8 @@ def say_instances(instances: "Sequence[Instance]") -> None:
     rows = []
     for instance in instances:
         data = instance_data(instance) | {"started": _age(instance.started)}
+        # Like a stopped machine, it does not run and is not Ready, but nothing is wrong with it.
+        data |= {"ready": "warmed"} if data.pop("warmed") else {}
         rows.append([value if value != "" else "-" for value in data.values()])
     say_table((*header, "ZONE", "TYPE", "AGE", "SPOT"), rows)
 
@@ -70,6 +72,7 @@ def instance_data(instance: "Instance") -> dict[str, Any]:
         "machineType": instance.machine_type,
         "started": f"{instance.started:%Y-%m-%dT%H:%M:%SZ}" if instance.started else "",
         "spot": instance.spot,
+        "warmed": instance.warmed,
     }
 
 
@@ -85,6 +88,8 @@ def _subnets(document: Data) -> list[Any]:
 
 
 def _size(group: Data, *keys: str) -> object:
+    if _at(group, "spec", "manager") == "Karpenter":
+        return _at(group, "spec", keys[0])
     return next((size for key in keys if (size := _at(group, "spec", key)) is not None), 1)
 
 

@@ -35,7 +35,13 @@ _DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "40
 _NOT_LOGGED_IN = ("AuthFailure", "ExpiredToken", "InvalidClientTokenId", "RequestExpired")
 # Without an idempotency token, a retry after a lost answer would make a second resource. Every
 # other create that we call has a token, or a name or CIDR that AWS takes only once.
-_UNREPEATABLE = ("allocate_address", "create_internet_gateway", "create_route_table", "create_vpc")
+_UNREPEATABLE = (
+    "allocate_address",
+    "create_egress_only_internet_gateway",
+    "create_internet_gateway",
+    "create_route_table",
+    "create_vpc",
+)
 _RUN_AGAIN = "Run the command again. It goes on from here."
 LOG_IN = "Log in, set AWS_PROFILE, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 _RETRY_SECONDS = 300
@@ -186,6 +192,12 @@ def _refusal(what: str, response: Raw, *, repeated: bool) -> AwsError:
 
 def tags_of(raw: Raw) -> dict[str, str]:
     return {tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags") or ()}
+
+
+def ipv6_cidrs(raw: Raw) -> list[str]:
+    """Return the IPv6 CIDRs that a VPC or a subnet has now."""
+    listed = raw.get("Ipv6CidrBlockAssociationSet", ())
+    return [e["Ipv6CidrBlock"] for e in listed if e["Ipv6CidrBlockState"]["State"] == "associated"]
 
 
 def tag_list(tags: dict[str, str]) -> list[Raw]:

@@ -53,6 +53,10 @@ def _urls(context: ModelContext, configs: Mapping[str, MachineConfig]) -> Iterat
         # Only the instance knows how old its image's C library is.
         for old_glibc in (False, True):
             for release in downloads_for(
-                config.versions, config.control_plane, ARCHITECTURES[machine], old_glibc=old_glibc
+                config.versions,
+                config.control_plane,
+                ARCHITECTURES[machine],
+                old_glibc=old_glibc,
+                serves_api=config.serves_api,
             ):
                 yield from (release.url, release.checksums)

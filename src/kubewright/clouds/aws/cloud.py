@@ -7,7 +7,15 @@ from functools import cached_property
 
 from kubewright.addons.sources import never_older
 from kubewright.clock import Clock
-from kubewright.clouds.aws import assets, images, lookups, preflight, tag_names, unsupported_images
+from kubewright.clouds.aws import (
+    assets,
+    experimental,
+    images,
+    lookups,
+    preflight,
+    tag_names,
+    unsupported_images,
+)
 from kubewright.clouds.aws.add_ons import catalog
 from kubewright.clouds.aws.api import Aws, tag_list, where
 from kubewright.clouds.aws.api_models import connect
@@ -101,7 +109,7 @@ class AwsCloud(SelfManagedCloud):
             versions |= {name: version for name, version in tied if name.startswith("image.")}
         known.add_ons_minor = minor(status.kubernetes)
         versions["etcd"] = chosen_etcd_version(manifest, status.versions) or versions["etcd"]
-        if (level := required_level(manifest.cluster, status, store_url)) > known.agent_level:
+        if (level := required_level(manifest, status, store_url)) > known.agent_level:
             known.agent_level, versions["agentBundle"] = level, BUNDLE.digest
         status = _with_agent(known.merged_into(status).with_versions(versions))
         return lookups.resolve(connect(region(manifest), Clock()), manifest, status, store_url)
@@ -123,6 +131,9 @@ class AwsCloud(SelfManagedCloud):
 
     def prepare(self) -> None:
         preflight.check_account(self._aws, self._context)
+
+    def warnings(self) -> list[str]:
+        return list(experimental.warnings(self._context))
 
     def publish(self) -> None:
         configs = self.fleet.configs.values()
@@ -147,7 +158,7 @@ class AwsCloud(SelfManagedCloud):
     def check(self, graph: Graph, changes: Sequence[Change]) -> None:
         driver = graph.drivers[0]
         assert isinstance(driver, AwsDriver)
-        found = [*preflight.limits(driver.cache, self._resources)]
+        found = [*preflight.limits(driver.cache, self._resources, self.fleet.configs)]
         found += unsupported_images.problems(self._context, self.fleet.configs)
         if changes:
             self.prepare()
@@ -162,7 +173,7 @@ class AwsCloud(SelfManagedCloud):
         volumes.retained = frozenset(retained)
         volumes.observe()
         # With these gone, nothing is left that could make another load balancer or volume.
-        first = ("LifecycleHook", "AutoscalingGroup", "Instance")
+        first = ("LifecycleHook", "WarmPool", "WarmPoolHook", "AutoscalingGroup", "Instance")
         return Teardown(everything, first, tuple(volumes.kept_notes))
 
     def mark_retained(self, volumes: Collection[str]) -> None:

@@ -65,6 +65,7 @@ DESCRIPTOR = CloudDescriptor(
             Feature.CHART_ADD_ONS,
             Feature.NODE_ADD_ONS,
             Feature.BASTIONS,
+            Feature.API_SERVER_GROUPS,
             Feature.EC2,
             Feature.AWS_VPC,
             Feature.SUBNETS,

@@ -15,13 +15,15 @@ from kubewright.clouds.aws import inventory, missing_images, tag_names
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of
 from kubewright.clouds.aws.bucket import Bucket
 from kubewright.clouds.aws.drivers.machines import autoscaling_group, autoscaling_groups, staying
+from kubewright.clouds.aws.drivers.warm_pools import warmed_instances
 from kubewright.clouds.aws.machine_spec import machine_config
 from kubewright.clouds.aws.model.context import ModelContext
+from kubewright.clouds.aws.model.karpenter import NODE_CLASSES
 from kubewright.clouds.aws.model.termination_queue import hook_name
 from kubewright.clouds.aws.ssh import ssh_command
 from kubewright.clouds.fleet import Fleet, Launch, Machine
 from kubewright.errors import TemporaryError
-from kubewright.kube.client import Object
+from kubewright.kube.client import Client, Object
 from kubewright.node.agent import store_layout
 from kubewright.node.agent.annotation import FAILING_DAEMONS, RESOLVES_DNS
 from kubewright.node.agent.console import agent_lines, first_failure
@@ -78,6 +80,31 @@ class AwsFleet(Fleet):
             return []
         return self._staying(self._instances(tag_key=tag_names.BASTION))
 
+    def warmed(self) -> list[Machine]:
+        if not self._context.aws_status.has_had_warm_pools:
+            return []
+        states = self._warmed_states(autoscaling_groups(self._aws, self._context.cluster_id))
+        names = {name for name, state in states.items() if "Terminat" not in state}
+        found = self._instances() if names else ()
+        return [self._machine(each) for each in found if each["InstanceId"] in names]
+
+    def _warmed_states(self, groups: Iterable[Raw]) -> dict[str, str]:
+        return {k: v for each in groups for k, v in warmed_instances(self._aws, each).items()}
+
+    def node_pool_lag(self, client: Client, group: str) -> str | None:
+        node_class = client.get(f"{NODE_CLASSES}/{group}") or {}
+        tags = node_class.get("spec", {}).get("tags", {})
+        if tags.get(tag_names.CONFIG) != self.configs[group].digest:
+            return "the control plane has not applied its EC2NodeClass yet"
+        conditions = node_class.get("status", {}).get("conditions", ())
+        ready: Object = next((each for each in conditions if each["type"] == "Ready"), {})
+        is_current = ready.get("observedGeneration") == node_class["metadata"]["generation"]
+        if is_current and ready["status"] == "True":
+            return None
+        return (
+            f"its EC2NodeClass is not Ready: {ready.get('message') or 'Karpenter has not seen it'}"
+        )
+
     def shell_command(self, name: str, command: Sequence[str], user: str | None) -> list[str]:
         (instance,) = (each for each in self._instances() if each["InstanceId"] == name)
         return ssh_command(self._aws, self._context, instance, command, user)
@@ -121,6 +148,9 @@ class AwsFleet(Fleet):
 
     def resume_launches(self, group: str) -> None:
         self._launching(group, "resume_processes")
+
+    def remove_warmed(self, name: str) -> None:
+        self._aws.call("ec2", "terminate_instances", InstanceIds=[name], ignore=_GONE)
 
     def _launching(self, group: str, operation: str) -> None:
         for each in autoscaling_groups(self._aws, self._context.cluster_id):
@@ -184,7 +214,8 @@ class AwsFleet(Fleet):
         tags = tags_of(found[0])
         if tags[tag_names.GROUP] not in self._context.manifest.groups:
             self.suspend_launches(tags[tag_names.GROUP])
-        ended = tag_names.DETACHED not in tags and self._aws.call(
+        is_in_a_group = tags.keys().isdisjoint((tag_names.DETACHED, tag_names.NODE_POOL))
+        ended = is_in_a_group and self._aws.call(
             *("autoscaling", "terminate_instance_in_auto_scaling_group"),
             InstanceId=name,
             ShouldDecrementDesiredCapacity=shrinks,
@@ -247,7 +278,7 @@ class AwsFleet(Fleet):
         return inventory.instances(self._aws, cluster_id, **filters) if cluster_id else []
 
     def _staying(self, instances: Iterable[Raw]) -> list[Machine]:
-        """Return the machines, without those that their autoscaling group is terminating."""
+        """Return the machines, without those that are being terminated or are in a warm pool."""
         found = sorted(
             instances, key=lambda e: (tags_of(e)[tag_names.GROUP], e["LaunchTime"], e["InstanceId"])
         )
@@ -256,6 +287,8 @@ class AwsFleet(Fleet):
             for each in group["Instances"]:
                 if each["LifecycleState"].startswith("Terminat"):
                     machines.pop(each["InstanceId"], None)
+            for name in warmed_instances(self._aws, group):
+                machines.pop(name, None)
             _pair_up(machines, group)
         return list(machines.values())
 
@@ -272,7 +305,7 @@ class AwsFleet(Fleet):
             name,
             tags[tag_names.GROUP],
             tag_names.CONTROL_PLANE in tags,
-            instance.get("PrivateIpAddress", ""),
+            inventory.address(instance, ipv6=self._context.spec.is_ipv6),
             tags.get(tag_names.CONFIG, "") + held_back,
             booted=instance["LaunchTime"]
             if instance["State"]["Name"] in inventory.LIVING[:2]
@@ -284,6 +317,7 @@ class AwsFleet(Fleet):
             else None,
             deregistered=tags.get(tag_names.DEREGISTERED) == "true",
             detached=tag_names.DETACHED in tags,
+            api_server=tag_names.API_SERVER in tags,
             zone=instance["Placement"]["AvailabilityZone"],
             machine_type=instance["InstanceType"],
             spot=instance.get("InstanceLifecycle") == "spot",

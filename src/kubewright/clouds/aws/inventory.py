@@ -22,6 +22,20 @@ def instances(aws: Aws, cluster_id: str, **filters: str | tuple[str, ...]) -> li
     return [instance for reservation in found for instance in reservation["Instances"]]
 
 
+def address(instance: Raw, *, ipv6: bool) -> str:
+    """Return the address by which the cluster knows an instance, once it has one."""
+    if not ipv6:
+        return str(instance.get("PrivateIpAddress", ""))
+    return next(
+        (each["Ipv6Address"] for each in primary_eni(instance).get("Ipv6Addresses", ())), ""
+    )
+
+
+def primary_eni(instance: Raw) -> Raw:
+    interfaces = instance.get("NetworkInterfaces", ())
+    return next((each for each in interfaces if each["Attachment"]["DeviceIndex"] == 0), {})
+
+
 def etcd_volumes(aws: Aws, cluster_id: str) -> list[Raw]:
     filters = of_cluster(cluster_id) + where(tag_key=MEMBER)
     found = aws.pages("ec2", "describe_volumes", "Volumes", Filters=filters)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from kubewright.clouds.aws import images
-from kubewright.clouds.aws.api import Aws, AwsError, Raw, where
+from kubewright.clouds.aws.api import Aws, AwsError, Raw, ipv6_cidrs, where
 from kubewright.clouds.aws.model.context import (
     ModelContext,
     ami_version_key,
@@ -54,6 +54,7 @@ def resolve(aws: Aws, manifest: Manifest, status: ClusterStatus, store_url: str)
     found.network()
     found.hosted_zone()
     found.tag_keys()
+    found.controllers()
     found.routes_and_security_groups()
     found.endpoint()
     return found.result()
@@ -133,9 +134,50 @@ class Resolver:
                 self._report("mixes arm64 and amd64", fix, ("mixedInstancesPolicy",), name)
                 continue
             self._image(name, group, str(found.pop()))
+            self._check_traits(name, group)
             if group.role is Role.CONTROL_PLANE and group.taints:
                 # Nodes keep a removed taint until they are replaced, and add-ons must run there.
                 self._known.control_plane_taints.update(group.taints)
+
+    def _check_traits(self, name: str, group: InstanceGroupSpec) -> None:
+        """Look up what IPv6 and GPUs need of the group's instance types, and check that."""
+        wants_gpu = self._spec.for_group(group).containerd.nvidia_gpu.enabled
+        if group.role is Role.BASTION or not (wants_gpu or self._spec.is_ipv6):
+            return
+        path, traits = ("machineType",), self._known.type_traits
+        for each in group.machine_types:
+            self._once(traits, each, partial(self._traits_of, each), path, name)
+            if self._spec.is_ipv6 and "xen" in traits.get(each, ()):
+                message = f"{each} is not a Nitro type, and only those get an IPv6 prefix for pods"
+                self._report(message, "Choose a newer type, such as t3.medium.", path, name)
+        has_gpu = {"nvidia" in traits.get(each, ()) for each in group.machine_types}
+        if wants_gpu and len(has_gpu) > 1:
+            message = "mixes types with and without an NVIDIA GPU"
+            self._report(message, "Split the group.", ("mixedInstancesPolicy",), name)
+        elif group.containerd.nvidia_gpu.enabled and has_gpu != {True}:
+            fix = "Name a type that has one, such as g4dn.xlarge, or remove containerd.nvidiaGPU."
+            self._report(f"{group.machine_types[0]} has no NVIDIA GPU", fix, path, name)
+
+    def _traits_of(self, machine_type: str) -> tuple[str, ...]:
+        described = self._describe_type(machine_type)
+        makers = (each["Manufacturer"] for each in described.get("GpuInfo", {}).get("Gpus", ()))
+        return (described.get("Hypervisor", "metal"), *(each.lower() for each in makers))
+
+    def controllers(self) -> None:
+        known, groups = self._known, self._manifest.groups.values()
+        known.has_had_karpenter |= self._spec.karpenter.enabled
+        known.has_had_warm_pools |= any(map(self._spec.warm_pool_of, groups))
+        for name, group in self._manifest.groups.items():
+            if group.uses_karpenter and (arn := group.iam.profile):
+                look_up = partial(self._role_in, arn)
+                self._once(known.profile_roles, arn, look_up, ("iam", "profile"), name)
+
+    def _role_in(self, profile: str) -> str:
+        name = profile.rpartition("/")[2]
+        found = self._aws.call("iam", "get_instance_profile", InstanceProfileName=name)
+        for role in found["InstanceProfile"]["Roles"]:
+            return str(role["Arn"])
+        raise Invalid("has no role", "Add one to the instance profile.")
 
     def architectures(self) -> None:
         """Look up only the architectures, for node groups whose AMI EKS chooses."""
@@ -159,6 +201,30 @@ class Resolver:
             gateway = self._look_up(self._internet_gateway, ("networkID",))
             known.existing_internet_gateway = gateway or ""
         self._allocate_cidrs(own)
+        if spec.network_id and spec.is_ipv6:
+            self._existing_ipv6(own)
+
+    def _existing_ipv6(self, own: list[Subnet]) -> None:
+        known, at = self._known, ("networkID",)
+        if not known.existing_vpc_ipv6_cidr:
+            known.existing_vpc_ipv6_cidr = self._look_up(self._existing_vpc_ipv6_cidr, at) or ""
+        is_needed = any(not each.is_public and each.egress != "External" for each in own)
+        if is_needed and not known.existing_egress_only_gateway:
+            known.existing_egress_only_gateway = self._look_up(self._egress_only_gateway, at) or ""
+
+    def _existing_vpc_ipv6_cidr(self) -> str:
+        (vpc,) = self._aws.pages("ec2", "describe_vpcs", "Vpcs", VpcIds=[self._spec.network_id])
+        for cidr in ipv6_cidrs(vpc):
+            return cidr
+        raise Invalid("has no IPv6 CIDR", "Associate one with the VPC first.")
+
+    def _egress_only_gateway(self) -> str:
+        listed = ("describe_egress_only_internet_gateways", "EgressOnlyInternetGateways")
+        for gateway in self._aws.pages("ec2", *listed):
+            if any(each["VpcId"] == self._spec.network_id for each in gateway["Attachments"]):
+                return str(gateway["EgressOnlyInternetGatewayId"])
+        fix = "Create one, or give the private subnets `egress: External`."
+        raise Invalid("has no egress-only internet gateway for the private subnets", fix)
 
     def _allocate_cidrs(self, own: list[Subnet]) -> None:
         spec, cidrs, former = self._spec, self._known.subnet_cidrs, self._known.former_subnet_cidrs
@@ -166,7 +232,8 @@ class Resolver:
             former[name] = cidrs.pop(name)
         # A CIDR that was given is stored too, so that taking it out of the spec moves nothing.
         cidrs |= {each.name: each.cidr for each in own if each.cidr}
-        if not (waiting := [each for each in own if each.name not in cidrs]):
+        waiting = [each for each in own if each.name not in cidrs]
+        if not any(each.has_ipv4 for each in waiting):
             return
         taken = [*cidrs.values(), *former.values()]
         if spec.network_id:

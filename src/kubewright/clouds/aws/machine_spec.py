@@ -9,7 +9,9 @@ from typing import Any
 
 from kubewright.clouds.aws.add_ons import authenticator
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name
+from kubewright.clouds.aws.model.gpus import DRIVER_BRANCH, with_gpus
 from kubewright.clouds.aws.model.groups import hardware, instance_requirements
+from kubewright.clouds.aws.model.karpenter import UNREGISTERED
 from kubewright.clouds.aws.pod_enis import eni_files, pods_use_enis
 from kubewright.node.config.cloud_settings import CloudSettings
 from kubewright.node.config.machine import (
@@ -19,13 +21,13 @@ from kubewright.node.config.machine import (
 )
 from kubewright.node.config.parts import Parts, json_file
 from kubewright.node.host.machine_config import host_config, host_settings
-from kubewright.node.host.publishing import READS_STORE_KEY
+from kubewright.node.host.publishing import ADMITS_MORE_ROLES, READS_STORE_KEY
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 
 _ECR_PROVIDER = "ecr-credential-provider"
 _TIME_SYNC_SERVICE = "169.254.169.123"
-VERSIONS = {_ECR_PROVIDER: "1.37.0"}
+VERSIONS = {_ECR_PROVIDER: "1.37.0", DRIVER_BRANCH: "580"}
 
 
 def machine_config(context: ModelContext, name: str) -> MachineConfig:
@@ -33,9 +35,13 @@ def machine_config(context: ModelContext, name: str) -> MachineConfig:
     if group.role is Role.BASTION:
         return MachineConfig(False, {}, {}, [], [], [], _settings(context, name))
     extra = Parts(eni_files(context.spec)) + _registry_login(context)
-    if group.role is Role.CONTROL_PLANE and context.spec.authentication.aws:
+    if group.role.serves_api and context.spec.authentication.aws:
         extra += authenticator.machine_parts()
-    config = host_config(context.manifest, name, _cloud_settings(context, group), extra)
+    group = with_gpus(context, group)
+    if group.uses_karpenter:
+        group = group.model_copy(update={"taints": [*group.taints, UNREGISTERED]})
+    manifest = replace(context.manifest, groups=context.manifest.groups | {name: group})
+    config = host_config(manifest, name, _cloud_settings(context, group), extra)
     return replace(config, settings=config.settings | _settings(context, name))
 
 
@@ -58,12 +64,18 @@ def _settings(context: ModelContext, name: str) -> dict[str, Any]:
     if group.role is Role.CONTROL_PLANE:
         optional["readsStoreKey"] = context.aws_status.agent_level >= READS_STORE_KEY
         optional["backupCopy"] = context.spec.backup_copy_url(context.store_url)
+        # So that a control plane with an older agent is replaced.
+        optional["admitsMoreRoles"] = context.aws_status.agent_level >= ADMITS_MORE_ROLES
         # The agent that runs there rewrites the add-ons' images.
         optional["imageMirror"] = (
             context.spec.assets.container_proxy or context.spec.assets.container_registry
         )
+    if group.role is Role.API_SERVER:
+        optional["identity"] = context.instance_profile(group)
+    if pool := context.spec.warm_pool_of(group):
+        optional["warmImages"] = pool.additional_images
     found |= {key: value for key, value in optional.items() if value}
-    if group.role is Role.CONTROL_PLANE and api_balancer(context.spec):
+    if group.role.serves_api and api_balancer(context.spec):
         found["loadBalancer"] = context.names.balancer("api")
     elif group.role is Role.CONTROL_PLANE:
         private = context.spec.dns_type == "Private"
@@ -81,7 +93,9 @@ def _cloud_settings(context: ModelContext, group: InstanceGroupSpec) -> CloudSet
     versions, kubelet = dict(host.versions), dict(host.kubelet_config)
     flags: dict[str, dict[str, str]] = {
         "kubelet": {"cloud-provider": "external"},
-        "kube-controller-manager": {"allocate-node-cidrs": json.dumps(not in_vpc)},
+        "kube-controller-manager": {
+            "allocate-node-cidrs": json.dumps(not (in_vpc or spec.is_ipv6))
+        },
         "kube-apiserver": {"service-account-issuer": context.issuer} if context.issuer else {},
         "kube-proxy": {"conntrack-max-per-core": "131072"},
     }

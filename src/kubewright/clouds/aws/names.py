@@ -13,7 +13,12 @@ from kubewright.spec.model.roles import Role
 MAX_CLUSTER_NAME = 100
 
 
-_ROLES = {Role.CONTROL_PLANE: "masters", Role.NODE: "nodes", Role.BASTION: "bastions"}
+_ROLES = {
+    Role.CONTROL_PLANE: "masters",
+    Role.API_SERVER: "apiservers",
+    Role.NODE: "nodes",
+    Role.BASTION: "bastions",
+}
 
 
 def fnv(text: str) -> int:
@@ -42,7 +47,7 @@ class Names:
         return f"{part}.{self.cluster}"
 
     def group(self, name: str, role: Role) -> str:
-        return within(self.of(f"{name}.masters" if role is Role.CONTROL_PLANE else name), 128)
+        return within(self.of(f"{name}.{_ROLES[role]}" if role.serves_api else name), 128)
 
     def role(self, role: Role) -> str:
         return within(self.of(_ROLES[role]), 64)
@@ -68,6 +73,10 @@ class Names:
     @property
     def queue(self) -> str:
         return within(self.cluster.replace(".", "-"), 75) + "-nth"
+
+    @property
+    def karpenter_queue(self) -> str:
+        return within(self.cluster.replace(".", "-"), 70) + "-karpenter"
 
     def rule(self, event: str) -> str:
         return f"{within(self.cluster, 38)}-{event}"

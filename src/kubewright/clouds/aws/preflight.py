@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from ipaddress import IPv4Network
+from collections.abc import Iterator, Mapping, Sequence
+from ipaddress import ip_network
+from itertools import chain
 
 from kubewright.clouds.aws import user_data
 from kubewright.clouds.aws.add_ons.context import CLUSTER_TAG
-from kubewright.clouds.aws.api import Aws, Raw, where
+from kubewright.clouds.aws.api import Aws, Raw, ipv6_cidrs, where
 from kubewright.clouds.aws.drivers.base import ResourceCache
 from kubewright.clouds.aws.model.access import balancer_subnets
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer
+from kubewright.clouds.aws.model.groups import instance_tags
 from kubewright.errors import FieldPath, KubewrightError, Problem
 from kubewright.graph.plan import Action, Change
 from kubewright.graph.resources import Resource
+from kubewright.node.config.machine import MachineConfig
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.cluster import Subnet
 from kubewright.spec.model.roles import Role
@@ -28,7 +31,9 @@ _INLINE_POLICIES = 10240
 _KEY_TYPES = ("ssh-ed25519", "ssh-rsa")
 
 
-def limits(cache: ResourceCache, resources: Sequence[Resource]) -> Iterator[Problem]:
+def limits(
+    cache: ResourceCache, resources: Sequence[Resource], configs: Mapping[str, MachineConfig]
+) -> Iterator[Problem]:
     """Yield what exceeds AWS' limits. This calls no API."""
     context, manifest = cache.context, cache.context.manifest
     for (kind, name), count in Counter((each.kind, each.name) for each in resources).items():
@@ -37,13 +42,14 @@ def limits(cache: ResourceCache, resources: Sequence[Resource]) -> Iterator[Prob
             yield manifest.problem(message, "Rename one of them.", path=())
     for name, group in manifest.groups.items():
         full = context.names.group(name, group.role)
-        content = cache.desired["LaunchTemplate"][full].get("UserData")
+        content = user_data.user_data(context, group, configs[name])
         if content and (size := len(user_data.encoded(content))) > user_data.LIMIT:
             message = f"makes {size} bytes of user data, and EC2 takes {user_data.LIMIT}"
             fix = "Move files to fileAssets"
-            fix += "." if content.gzipped else ", or set compressUserData."
+            fix += "." if content.gzipped or group.uses_karpenter else ", or set compressUserData."
             yield manifest.problem(message, fix, path=("spec", "additionalUserData"), group=name)
-        tags = cache.desired["AutoscalingGroup"][full]["Tags"]
+        autoscaling_group = cache.desired.get("AutoscalingGroup", {}).get(full, {})
+        tags = autoscaling_group.get("Tags") or instance_tags(context, name, group)
         if len(tags) > _MOST_TAGS - _LATER_TAGS or max(map(len, tags)) > 128:
             message = "has more tags, or longer ones, than AWS takes"
             fix = (
@@ -152,7 +158,8 @@ def _zones(cache: ResourceCache) -> Iterator[Problem]:
         for zone in sorted(
             {str(s.zone) for s in context.spec.subnets_of(group)}.intersection(zones)
         ):
-            if not any((each, zone) in offered for each in group.machine_types):
+            is_free = group.uses_karpenter and not group.names_types
+            if not is_free and not any((each, zone) in offered for each in group.machine_types):
                 message = f"{zone} does not offer {' or '.join(group.machine_types)}"
                 fix = "Choose another type, or another zone."
                 yield manifest.problem(message, fix, path=("spec", "machineType"), group=name)
@@ -163,14 +170,20 @@ def _existing_subnets(cache: ResourceCache, changes: Sequence[Change]) -> Iterat
     if not (vpc := context.spec.network_id):
         return
     listed = cache.aws.pages("ec2", "describe_subnets", "Subnets", Filters=where(vpc_id=vpc))
-    there = {each["SubnetId"]: each for each in listed if "CidrBlock" in each}
+    there = {each["SubnetId"]: each for each in listed}
     new = {c.name for c in changes if (c.kind, c.action) == ("Subnet", Action.CREATE)}
     (described,) = cache.aws.pages("ec2", "describe_vpcs", "Vpcs", VpcIds=[vpc])
-    cidrs = [each["CidrBlock"] for each in described["CidrBlockAssociationSet"]]
     for index, subnet in enumerate(context.spec.subnets):
         faults = _against_existing(subnet, there) if subnet.id else iter(())
         if context.names.of(subnet.name) in new:
-            faults = _against_vpc(IPv4Network(context.cidr(subnet)), cidrs, there)
+            faults = chain(
+                _against_vpc("cidr", context.cidr(subnet), described, there),
+                _against_vpc(
+                    "ipv6CIDR", subnet.ipv6_cidr and context.ipv6_cidr(subnet), described, there
+                ),
+            )
+        elif subnet.id in there and context.spec.is_ipv6 and not ipv6_cidrs(there[subnet.id]):
+            faults = iter([("id", "has no IPv6 CIDR", "Associate one with the subnet first.")])
         for key, message, fix in faults:
             yield context.manifest.problem(message, fix, path=("spec", "subnets", index, key))
 
@@ -180,19 +193,26 @@ def _against_existing(subnet: Subnet, there: dict[str, Raw]) -> Iterator[tuple[s
         yield "id", f"the VPC has no {subnet.id}", f"Its subnets: {', '.join(there) or 'none'}."
         return
     for key, theirs in (("zone", "AvailabilityZone"), ("cidr", "CidrBlock")):
-        if getattr(subnet, key) not in (None, real := there[subnet.id][theirs]):
+        if getattr(subnet, key) not in (None, real := there[subnet.id].get(theirs)):
             yield key, f"is {real} in AWS", "Correct it."
 
 
 def _against_vpc(
-    ours: IPv4Network, cidrs: list[str], there: dict[str, Raw]
+    key: str, cidr: str | None, vpc: Raw, there: dict[str, Raw]
 ) -> Iterator[tuple[str, str, str]]:
-    fix = "Choose a free CIDR, or remove cidr."
-    if not any(ours.subnet_of(IPv4Network(each)) for each in cidrs):
-        yield "cidr", f"{ours} is outside the VPC", fix
+    if not cidr:
+        return
+    ours = ip_network(cidr)
+    fix = (
+        "Choose a free CIDR, or remove cidr." if key == "cidr" else "Choose a free /64 of the VPC."
+    )
+    wholes = [*(each["CidrBlock"] for each in vpc["CidrBlockAssociationSet"]), *ipv6_cidrs(vpc)]
+    if not any(ours[0] in each and ours[-1] in each for each in map(ip_network, wholes)):
+        yield key, f"{ours} is outside the VPC", fix
     for name, other in there.items():
-        if ours.overlaps(IPv4Network(other["CidrBlock"])):
-            yield "cidr", f"{ours} overlaps {name}, {other['CidrBlock']}", fix
+        for taken in filter(None, (other.get("CidrBlock"), *ipv6_cidrs(other))):
+            if ours.overlaps(ip_network(taken)):
+                yield key, f"{ours} overlaps {name}, {taken}", fix
 
 
 def _existing(cache: ResourceCache) -> Iterator[Problem]:

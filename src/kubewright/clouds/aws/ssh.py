@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
+from kubewright.clouds.aws import inventory
 from kubewright.clouds.aws.api import Aws, Raw
 from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.errors import KubewrightError
@@ -22,12 +23,13 @@ def ssh_command(
             f"The cluster {context.name} is closed to SSH.",
             fix="Add your address to sshAccess and a key with `create sshpublickey`, and apply.",
         )
-    jump, address = [], instance.get("PublicIpAddress") or instance["PrivateIpAddress"]
+    inner = instance.get("PrivateIpAddress") or inventory.address(instance, ipv6=True)
+    jump, address = [], instance.get("PublicIpAddress") or inner
     if bastions := context.groups(Role.BASTION):
         names = [context.names.balancer("bastion")]
         (balancer,) = aws.pages("elbv2", "describe_load_balancers", "LoadBalancers", Names=names)
         login = user or _user(context, context.image(next(iter(bastions.values()))))
-        jump, address = ["-J", f"{login}@{balancer['DNSName']}"], instance["PrivateIpAddress"]
+        jump, address = ["-J", f"{login}@{balancer['DNSName']}"], inner
     login = user or _user(context, instance["ImageId"])
     return ["ssh", *jump, "-l", login, "--", address, *([shlex.join(command)] if command else [])]
 

@@ -65,16 +65,23 @@ class AwsStatus(CloudStatus):
     """Each instance type's architecture: amd64 or arm64."""
     max_pods: dict[str, int] = stored_by_prefix("podAddresses/", INTEGER)
     """How many pods each instance type can give an address of the VPC."""
+    type_traits: dict[str, tuple[str, ...]] = stored_by_prefix("traits/", WORDS)
+    """Each instance type's hypervisor and the makers of its GPUs, where the spec needs them."""
     ami_names: dict[str, str] = stored_by_prefix("imageName/")
     """Each AMI's OWNER/NAME, by its id."""
     root_devices: dict[str, RootDevice] = stored_by_prefix("rootDevice/", _ROOT_DEVICE)
 
     existing_vpc_cidr: str = stored("vpcRange")
     existing_internet_gateway: str = stored("internetGateway")
+    existing_vpc_ipv6_cidr: str = stored("vpcIpv6Range")
+    existing_egress_only_gateway: str = stored("egressOnlyGateway")
     existing_subnet_zones: dict[str, str] = stored_by_prefix("zoneOf/")
     subnet_cidrs: dict[str, str] = stored_by_prefix("subnet/")
     former_subnet_cidrs: dict[str, str] = stored_by_prefix("former/subnet/")
     """The CIDRs of subnets that have left the spec. They are not allocated again."""
+
+    profile_roles: dict[str, str] = stored_by_prefix("profileRole/")
+    """The role in each existing instance profile that Karpenter launches with, by their ARNs."""
 
     elastic_ips: dict[str, str] = stored_by_prefix("elasticIp/")
     """The allocation id of each subnet's publicIP."""
@@ -87,6 +94,8 @@ class AwsStatus(CloudStatus):
     dns_names: set[DnsName] = stored("records", set(), _DNS_NAMES, always=True)
     oidc_issuers: set[str] = stored("issuers", set(), _NAMES, always=True)
     tag_keys: set[str] = stored("tagKeys", set(), _NAMES, always=True)
+    has_had_karpenter: bool = stored("karpenter", False, FLAG)
+    has_had_warm_pools: bool = stored("warmPools", False, FLAG)
     route_cidrs: set[str] = stored("routeCidrs", set(), _NAMES)
     existing_security_groups: set[str] = stored("existingSecurityGroups", set(), _NAMES)
     control_plane_taints: set[str] = stored("controlPlaneTaints", set(), _NAMES)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -12,9 +13,10 @@ from kubewright.clouds.aws.model.access import owner_name
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name, api_port
 from kubewright.clouds.aws.model.firewall import groups_of
 from kubewright.codegen.labels import plain_label
-from kubewright.codegen.module import Address, Block, Code, Module
+from kubewright.codegen.module import Address, Block, Call, Code, Module
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Ref
+from kubewright.spec.model.aws.values import ipv6_subnet_number
 from kubewright.spec.model.roles import Role
 
 PROVIDER = ("hashicorp/aws", "~> 6.46.0")
@@ -31,6 +33,7 @@ _TYPES = {
     ),
     "DnsOwner": ("aws_route53_record", "id", ""),
     "DnsRecord": ("aws_route53_record", "id", ""),
+    "EgressOnlyGateway": ("aws_egress_only_internet_gateway", "id", ""),
     "ElasticIp": ("aws_eip", "id", ""),
     "EventRule": ("aws_cloudwatch_event_rule", "name", ""),
     "EventTarget": ("aws_cloudwatch_event_target", "id", ""),
@@ -41,7 +44,8 @@ _TYPES = {
     "LaunchTemplate": (
         "aws_launch_template",
         "id",
-        "LaunchTemplateName=name Groups=security_groups",
+        """LaunchTemplateName=name Groups=security_groups HttpProtocolIpv6=http_protocol_ipv6
+        Ipv6AddressCount=ipv6_address_count Ipv6PrefixCount=ipv6_prefix_count""",
     ),
     "LifecycleHook": (
         "aws_autoscaling_lifecycle_hook",
@@ -68,32 +72,59 @@ _TYPES = {
         "id",
         "RoleName=role PolicyName=name PolicyDocument=policy",
     ),
-    "Route": ("aws_route", "id", ""),
+    "Route": (
+        "aws_route",
+        "id",
+        """DestinationIpv6CidrBlock=destination_ipv6_cidr_block
+        EgressOnlyInternetGatewayId=egress_only_gateway_id""",
+    ),
     "RouteTable": ("aws_route_table", "id", ""),
     "RouteTableAssociation": ("aws_route_table_association", "id", ""),
     "SecurityGroup": ("aws_security_group", "id", "GroupName=name"),
     "SecurityGroupRule": ("aws_security_group_rule", "id", "Ipv6CidrBlocks=ipv6_cidr_blocks"),
-    "Subnet": ("aws_subnet", "id", ""),
+    "Subnet": (
+        "aws_subnet",
+        "id",
+        """AssignIpv6AddressOnCreation=assign_ipv6_address_on_creation EnableDns64=enable_dns64
+        Ipv6CidrBlock=ipv6_cidr_block Ipv6Native=ipv6_native""",
+    ),
     "TargetGroup": ("aws_lb_target_group", "arn", ""),
     "Volume": ("aws_ebs_volume", "id", "VolumeType=type"),
-    "Vpc": ("aws_vpc", "id", ""),
+    "Vpc": ("aws_vpc", "id", "AmazonProvidedIpv6CidrBlock=assign_generated_ipv6_cidr_block"),
     "VpcRange": ("aws_vpc_ipv4_cidr_block_association", "id", ""),
     "ZoneAssociation": ("aws_route53_zone_association", "id", ""),
 }
+_TYPES["WarmPoolHook"] = _TYPES["LifecycleHook"]
+INLINE_KINDS = ("WarmPool",)
+"""The kinds that the provider has as a block of another resource."""
 _ATTRIBUTES = {"DNSName": "dns_name", "CanonicalHostedZoneId": "zone_id", "QueueArn": "arn"}
+_FILES = "aws.files"
 _MADE_AFTER = {"NatGateway": "InternetGateway", "Role": "OidcProvider", "Subnet": "VpcRange"}
-_ROLE_WORDS = {Role.CONTROL_PLANE: "master", Role.NODE: "node", Role.BASTION: "bastion"}
+_ROLE_WORDS = {
+    Role.CONTROL_PLANE: "master",
+    Role.API_SERVER: "apiserver",
+    Role.NODE: "node",
+    Role.BASTION: "bastion",
+}
 
 
 def module(context: ModelContext, resources: Sequence[Resource]) -> Module:
     outputs = _arguments(_outputs(context, resources), {}, convert=False)
     return Module(
         {"aws": PROVIDER},
-        blocks(resources),
+        [_with_provider(context, _with_kops_label(context, each)) for each in blocks(resources)],
         outputs,
         provider_settings(context),
         _instance_lookups(resources),
     )
+
+
+def _with_kops_label(context: ModelContext, block: Block) -> Block:
+    """kOps' name for a target group can have a double dash, which ours has only in its label."""
+    if block.type != "aws_lb_target_group":
+        return block
+    kops_names = replace(context.names, single_dashes=False)
+    return replace(block, labelled_as=kops_names.balancer(block.name.partition("-")[0]))
 
 
 def drain_check(context: ModelContext, instances: Sequence[str]) -> Block:
@@ -119,6 +150,7 @@ def blocks(resources: Sequence[Resource]) -> list[Block]:
             "ebs-" if each.kind == "Volume" else "prefix_",
         )
         for each in resources
+        if each.kind not in INLINE_KINDS
     ]
 
 
@@ -127,7 +159,18 @@ def address(kind: str, name: str) -> Address:
 
 
 def provider_settings(context: ModelContext) -> dict[str, dict[str, Any]]:
-    return {"aws": {"region": context.region, "allowed_account_ids": [context.aws_status.account]}}
+    own = {"region": context.region, "allowed_account_ids": [context.aws_status.account]}
+    target = context.spec.target.terraform
+    found = {"aws": own | target.provider_extra_config}
+    if files := target.files_provider_extra_config:
+        found[_FILES] = {"alias": "files", "region": context.region, **files}
+    return found
+
+
+def _with_provider(context: ModelContext, block: Block) -> Block:
+    if block.type == "aws_s3_object" and context.spec.target.terraform.files_provider_extra_config:
+        return replace(block, body={"provider": Code(_FILES), **block.body})
+    return block
 
 
 def arguments(value: Any) -> Any:
@@ -161,7 +204,7 @@ def _finished(
         case "AutoscalingGroup":
             return _autoscaling_group(body, everything)
         case "DnsRecord":
-            owner = Address("aws_route53_record", owner_name(resource.name))
+            owner = Address("aws_route53_record", owner_name(resource.attributes["Name"]))
             written = (
                 {"lifecycle": {"ignore_changes": [Code("records")]}} if "records" in body else {}
             )
@@ -182,6 +225,8 @@ def _finished(
                 **body,
                 "network_interface_id": Code(f"data.aws_instance.{label}.network_interface_id"),
             }
+        case "Subnet" if "ipv6_cidr_block" in body:
+            return _ipv6_subnet(body) | after(everything, "VpcRange")
         case "NatGateway" | "Role" | "Subnet":
             return {**body, **after(everything, _MADE_AFTER[resource.kind])}
         case "TargetGroup" if body["health_check"]["protocol"] == "TCP":
@@ -192,11 +237,23 @@ def _finished(
     return body
 
 
+def _ipv6_subnet(body: dict[str, Any]) -> dict[str, Any]:
+    if (place := body["ipv6_cidr_block"]).startswith("/"):
+        whole = replace(body["vpc_id"], attribute="ipv6_cidr_block")
+        body["ipv6_cidr_block"] = Call("cidrsubnet", [whole, 8, ipv6_subnet_number(place)])
+    # AWS turns it on in such a subnet, and refuses the provider's default.
+    native = {"enable_resource_name_dns_aaaa_record_on_launch": True}
+    return body | native if body.get("ipv6_native") else body
+
+
 def _autoscaling_group(body: dict[str, Any], everything: Sequence[Resource]) -> dict[str, Any]:
     tags = sorted(body.pop("tags").items())
     if mixed := body.get("mixed_instances_policy"):
         template = mixed["launch_template"]["launch_template_specification"]
         template["launch_template_id"] = template.pop("id")
+    for pool in (e for e in everything if (e.kind, e.name) == ("WarmPool", body["name"])):
+        body["warm_pool"] = arguments(dict(pool.attributes))
+        del body["warm_pool"]["auto_scaling_group_name"]
     return {
         **{key: value for key, value in body.items() if value != []},
         # A volume can be deleted only once its instance has gone.
@@ -226,7 +283,9 @@ def _outputs(context: ModelContext, resources: Sequence[Resource]) -> dict[str, 
         further = sorted({each for g in groups.values() for each in g.additional_security_groups})
         found[f"{word}_security_group_ids"] = [*groups_of(context, role), *further]
         found[f"{word}_autoscaling_group_ids"] = [
-            Ref("AutoscalingGroup", context.names.group(name, role), "id") for name in groups
+            Ref("AutoscalingGroup", context.names.group(name, role), "id")
+            for name, group in groups.items()
+            if not group.uses_karpenter
         ]
         if ("Role", name := context.names.role(role)) in have:
             found |= {f"{word}s_role_{key}": Ref("Role", name, key) for key in ("arn", "name")}

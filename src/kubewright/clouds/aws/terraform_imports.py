@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubewright.clouds.aws.api import Raw
 from kubewright.clouds.aws.drivers.base import AwsDeletingDriver, ResourceCache, each_of
-from kubewright.clouds.aws.terraform import address
+from kubewright.clouds.aws.terraform import INLINE_KINDS, address
 from kubewright.codegen.module import Address
 
 # From the fields of a resource's description. Any other kind is imported by its driver's key.
@@ -17,6 +17,7 @@ _FORMS = {
     "RolePolicy": "{RoleName}:{PolicyName}",
     "Route": "{RouteTableId}_{DestinationCidrBlock}",
     "RouteTableAssociation": "{SubnetId}/{RouteTableId}",
+    "WarmPoolHook": "{AutoScalingGroupName}/{LifecycleHookName}",
     "ZoneAssociation": "{ZoneId}:{VpcId}",
 }
 _PEERS = ("CidrBlocks", "Ipv6CidrBlocks", "PrefixListIds")
@@ -24,7 +25,7 @@ _PEERS = ("CidrBlocks", "Ipv6CidrBlocks", "PrefixListIds")
 
 def import_ids(cache: ResourceCache) -> dict[Address, str]:
     # An import does not read an S3 object's content, and creating one only writes it again.
-    drivers = [each for each in cache.drivers.values() if each.kind != "File"]
+    drivers = [each for each in cache.drivers.values() if each.kind not in ("File", *INLINE_KINDS)]
     return {
         address(driver.kind, name): _import_id(driver, raw)
         for driver, found in zip(drivers, each_of(lambda each: each.found, drivers), strict=True)
@@ -38,6 +39,8 @@ def _import_id(driver: AwsDeletingDriver, raw: Raw) -> str:
         return _rule_id(driver.cache.resolve(raw))
     if driver.kind in ("DnsOwner", "DnsRecord"):
         raw = raw | {"Name": raw["Name"].rstrip(".")}
+    if "DestinationIpv6CidrBlock" in raw:
+        raw = raw | {"DestinationCidrBlock": raw["DestinationIpv6CidrBlock"]}
     return _FORMS[driver.kind].format(**raw) if driver.kind in _FORMS else str(raw[driver.key])
 
 

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from kubewright.clock import finish
 from kubewright.clouds.cloud import GuardsTerraformPlans, RetainsVolumes
-from kubewright.clouds.fleet import AutoscalingGroups, HasBastions, Machine
+from kubewright.clouds.fleet import AutoscalingGroups, HasBastions, HasWarmPools, Machine
 from kubewright.codegen.module import Block
 from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.graph.diff import diff
@@ -144,11 +144,10 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
 
         fleet = cluster.fleet
         bastions = fleet.bastions() if isinstance(fleet, HasBastions) else []
+        warmed = fleet.warmed() if isinstance(fleet, HasWarmPools) else []
         return [
-            *(
-                described(m, Role.CONTROL_PLANE if m.control_plane else Role.NODE)
-                for m in fleet.machines()
-            ),
+            *(described(machine, _role_of(machine)) for machine in fleet.machines()),
+            *(replace(described(each, _role_of(each)), warmed=True) for each in warmed),
             *(described(machine, Role.BASTION) for machine in bastions),
         ]
 
@@ -172,3 +171,9 @@ class SelfManagedEngine(Engine[SelfManagedCluster]):
 
     def credential(self) -> KeyPair:
         return issue_admin_certificate(self.cluster.context, self.cluster.manifest.name)
+
+
+def _role_of(machine: Machine) -> Role:
+    if machine.control_plane:
+        return Role.CONTROL_PLANE
+    return Role.API_SERVER if machine.api_server else Role.NODE

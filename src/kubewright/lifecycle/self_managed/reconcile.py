@@ -154,6 +154,7 @@ def bring_up(
     upgrading = replaces and known and upgrade_is_ahead(cluster, cluster.fleet.machines())
 
     roll.bastions()
+    roll.warm_pools()
     yield from roll.start_api()
     if not options.cloud_only:
         # Until the surplus members have left, losing their disks costs the quorum too.

@@ -165,7 +165,7 @@ def _restart_control_plane_pods(cluster: SelfManagedCluster, waits: Waits) -> Ta
     had the new keys.
     """
     for machine in cluster.fleet.machines():
-        if machine.control_plane:
+        if machine.control_plane or machine.api_server:
             yield from _restart_pods(cluster, waits, machine.name)
 
 

@@ -34,6 +34,9 @@ def failures(cluster: SelfManagedCluster) -> Iterator[str]:
     for work in group_work(cluster, machines):
         if count := len(work.missing):
             yield f"group {work.name} lacks {count} of its {work.size} machines. {update}"
+        if work.karpenter and work.size < (least := cluster.manifest.groups[work.name].minimum):
+            advice = f"See `kubectl describe nodepool {work.name}`."
+            yield f"Karpenter has launched {work.size} of {work.name}'s {least} machines. {advice}"
     nodes: Mapping[str, Object] = {}
     # `_problems` reports an API that does not answer.
     with suppress(TemporaryError, Untrusted):

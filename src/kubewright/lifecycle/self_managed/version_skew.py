@@ -20,7 +20,7 @@ def lagging_control_plane(cluster: SelfManagedCluster) -> list[Machine]:
     return [
         machine
         for machine in cluster.fleet.machines()
-        if machine.control_plane
+        if (machine.control_plane or machine.api_server)
         and minor(cluster.fleet.config_of(machine).versions["kubernetes"]) < desired
     ]
 

@@ -55,7 +55,19 @@ def generate(
         # On later runs too, since Terraform may not have applied the first one's code.
         if origin is TerraformOrigin.HANDED_OVER:
             files[hcl.IMPORTS] = hcl.render_imports(_generator(cluster).import_ids(), labels)
+    _warn_of_old_providers(cluster, directory / hcl.PROVIDERS, files[hcl.PROVIDERS].decode())
     return _write(directory, files)
+
+
+def _warn_of_old_providers(cluster: Cluster, file: Path, desired: str) -> None:
+    """Warn if the file lacks some of `target.terraform`. It is the user's, so it is left alone."""
+    if not cluster.manifest.cluster.target.dump() or not file.exists():
+        return
+    present = "".join(file.read_text(errors="replace").split())
+    settings = (line for line in desired.splitlines() if " = " in line)
+    if any("".join(line.split()) not in present for line in settings):
+        text = f"{file} lacks some of target.terraform. Delete it to have it written again."
+        cluster.context.listener(Notice(text, warning=True))
 
 
 def _first_origin(cluster: Cluster, hand_over: bool) -> TerraformOrigin:

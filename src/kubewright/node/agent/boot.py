@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 from kubewright.files import write_atomically
-from kubewright.node.agent import certificates, downloads, packages, peers, system
+from kubewright.node.agent import certificates, peers, system, warming
 from kubewright.node.agent.console import RECOVERS, log, retry_forever
 from kubewright.node.agent.host import Host
 from kubewright.node.agent.join_client import join
@@ -36,11 +36,11 @@ def boot(platform: HostPlatform) -> None:
     log(f"{RECOVERS}agent", f"starts on {host.name}")
     facts = {"name": info.name, "address": info.address, "init": "systemd", "zone": info.zone}
     facts |= platform.host_facts()
+    if not Path(CONFIG).exists():
+        warming.wait_until_in_service(host, facts)
     config = retry_forever("get its configuration", lambda: _config(host))
     if not platform.is_pushed_to:
-        commands, desired = config.settings["commands"], config.settings["packages"]
-        retry_forever("install its packages", lambda: packages.install_packages(commands, desired))
-        retry_forever("fetch its binaries", lambda: downloads.install_binaries(config))
+        warming.install_software(config)
     if config.control_plane:
         facts |= _become_etcd_member(host, config)
     write_atomically(Path(FACTS), json.dumps(facts).encode())

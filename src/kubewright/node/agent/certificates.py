@@ -11,7 +11,7 @@ from kubewright.node.agent.host import Host
 from kubewright.node.agent.platform import HostInfo, HostReport
 from kubewright.node.config.machine import PKI, Facts, MachineConfig
 from kubewright.node.credentials import RENEW_WITHIN, credentials
-from kubewright.pki.certificates import expiry
+from kubewright.pki.certificates import dns_names, expiry
 from kubewright.pki.keyring import Keyring
 from kubewright.store.keys import KEYRING
 
@@ -25,6 +25,12 @@ def are_due() -> bool:
         not KUBELET_CERTIFICATE.exists()
         or expiry(KUBELET_CERTIFICATE.read_text()) - datetime.now(UTC) < RENEW_WITHIN
     )
+
+
+def lack_name(load_balancer: str) -> bool:
+    """Return whether this API server's certificate is from before the load balancer was made."""
+    names = dns_names(Path(PKI, "apiserver.crt").read_text())
+    return bool(load_balancer) and load_balancer not in names
 
 
 def install(files: dict[str, str]) -> None:

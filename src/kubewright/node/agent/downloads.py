@@ -40,14 +40,18 @@ class Download:
 
 
 def downloads_for(
-    versions: Mapping[str, str], control_plane: bool, arch: str, *, old_glibc: bool = False
+    versions: Mapping[str, str],
+    control_plane: bool,
+    arch: str,
+    *,
+    old_glibc: bool = False,
+    serves_api: bool = False,
 ) -> Iterator[Download]:
     def on_github(project: str, name: str) -> str:
         return f"https://github.com/{project}/releases/download/v{versions[name]}"
 
-    servers = (
-        ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] if control_plane else []
-    )
+    servers = ["kube-apiserver"] if control_plane or serves_api else []
+    servers += ["kube-controller-manager", "kube-scheduler"] if control_plane else []
     for name in ("kubelet", "kube-proxy", *servers):
         url = f"https://dl.k8s.io/release/v{versions['kubernetes']}/bin/linux/{arch}/{name}"
         yield Download(url, f"{url}.sha256", name)
@@ -80,13 +84,20 @@ def install_binaries(config: MachineConfig) -> None:
     glibc = tuple(map(int, platform.libc_ver()[1].split(".")))
     with ThreadPoolExecutor(4) as pool:
         old_glibc = glibc < CONTAINERD_GLIBC
-        desired = downloads_for(config.versions, config.control_plane, arch, old_glibc=old_glibc)
+        desired = downloads_for(
+            config.versions,
+            config.control_plane,
+            arch,
+            old_glibc=old_glibc,
+            serves_api=config.serves_api,
+        )
         list(pool.map(lambda item: install(item, mirror, _DONE), desired))
 
 
 def install(item: Download, mirror: str | None, done_markers: Path) -> None:
     name = item.url.rpartition("/")[2]
-    if (done_markers / name).exists():
+    # A warmed instance may be given another version than it has fetched, under the same name.
+    if (marker := done_markers / name).exists() and marker.read_text() == item.url:
         return
     for directory in (done_markers, Path(item.directory)):
         directory.mkdir(parents=True, exist_ok=True)
@@ -107,7 +118,7 @@ def install(item: Download, mirror: str | None, done_markers: Path) -> None:
                 # A power cut must not leave it empty, and marked as installed.
                 output.flush()
                 os.fsync(output.fileno())
-    (done_markers / name).touch()
+    marker.write_text(item.url)
 
 
 def mirrored(url: str, mirror: str | None) -> str:

@@ -32,12 +32,13 @@ def await_hooks(images: Sequence[str]) -> None:
         HOOKS_PASSED.touch()
 
 
-def _pull(image: str) -> None:
-    def attempt() -> None:
-        if image not in run(*_CTR, "images", "list", "--quiet").split():
-            run(*_CTR, "images", "pull", f"--hosts-dir={REGISTRY_HOSTS}", "--", image)
+def pull(image: str) -> None:
+    if image not in run(*_CTR, "images", "list", "--quiet").split():
+        run(*_CTR, "images", "pull", f"--hosts-dir={REGISTRY_HOSTS}", "--", image)
 
-    retry_forever(f"pull {image} for a hook", attempt)
+
+def _pull(image: str) -> None:
+    retry_forever(f"pull {image} for a hook", lambda: pull(image))
 
 
 def _check_hooks(names: Sequence[str]) -> None:

@@ -41,6 +41,16 @@ class ImageMirror:
                     container["args"][index] = _IMAGE_FLAG + mirrored
 
 
+def image_reference(image: str) -> str:
+    """Add the registry and the tag that a pod's image would get, since ctr adds neither."""
+    registry, slash, rest = image.partition("/")
+    if not slash or not (registry == "localhost" or "." in registry or ":" in registry):
+        registry, rest = "docker.io", image
+    if registry in ("docker.io", "index.docker.io"):
+        registry, rest = "docker.io", rest if "/" in rest else f"library/{rest}"
+    return f"{registry}/{rest}" if ":" in rest else f"{registry}/{rest}:latest"
+
+
 def images_in(objects: Iterable[Object]) -> set[str]:
     found = set()
     for container in _containers(objects):

@@ -44,6 +44,10 @@ class HostInfo:
     """What `report` last stored."""
     lifecycle: str = "on-demand"
     public_address: str = ""
+    identity: str = ""
+    """What the host acts as in its cloud, such as its instance profile."""
+    pod_cidr: str = ""
+    """The addresses that its cloud routes to it, for its pods."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class UnwrapsKeys(Protocol):
 
 
 class HostPlatform(ABC):
-    """Workers use only the first three methods, so they need no permission for the others."""
+    """Of the abstract methods, workers use only the first three, and need no other permission."""
 
     is_pushed_to: ClassVar[bool] = False
     """Whether an operator installs the binaries, the first certificates and the add-ons.
@@ -126,6 +130,17 @@ class HostPlatform(ABC):
 
     def prepare_network(self, config: MachineConfig) -> None:  # noqa: B027
         """Configure the network on the first boot, once systemd-networkd's files are written."""
+
+    def api_servers(self) -> list[HostInfo]:
+        """Return the hosts of the role APIServer."""
+        return []
+
+    def is_in_warm_pool(self) -> bool:
+        """Return whether this host is only to get ready, since its cloud will stop it."""
+        return False
+
+    def finish_launch(self) -> None:  # noqa: B027
+        """Tell the cloud to go on, if it waits for this host: to stop it, or to count it in."""
 
     def load_balancer_name(self, config: MachineConfig) -> str | None:
         """Return the DNS name for the API's certificate: empty for none, None if not known yet."""

@@ -26,18 +26,25 @@ class ApiServers:
     """Each one's address, by its name."""
     deregistered: list[str] = field(default_factory=list)
     """Those that a roll is about to remove."""
+    without_etcd: dict[str, str] = field(default_factory=dict)
+    """The ready machines of the role APIServer, likewise. They admit no worker."""
+    load_balancer: str = ""
+    """The DNS name that their certificates must have. It is listed only beside such machines."""
 
     def to_json(self) -> bytes:
         content = {"serving": self.addresses, "withdrawn": sorted(self.deregistered)}
+        if self.without_etcd:
+            content |= {"withoutEtcd": self.without_etcd, "loadBalancer": self.load_balancer}
         return json.dumps(content, sort_keys=True).encode()
 
-    def in_service(self) -> list[str]:
-        """Return the addresses to connect to.
+    def in_service(self, *, any_role: bool = False) -> list[str]:
+        """Return the addresses to connect to: the control plane's, or those of any role.
 
         The last server stays in even if it is deregistered.
         """
-        staying = [each for name, each in self.addresses.items() if name not in self.deregistered]
-        return staying or list(self.addresses.values())
+        listed = self.addresses | (self.without_etcd if any_role else {})
+        staying = [each for name, each in listed.items() if name not in self.deregistered]
+        return staying or list(listed.values())
 
 
 def config_file(digest: str) -> str:
@@ -77,7 +84,12 @@ def api_servers(store: Blobs) -> ApiServers:
             fix="A control plane that runs writes it again in seconds. "
             "If none does, remove it and apply again.",
         ) from None
-    return ApiServers(listed.get("serving", {}), listed.get("withdrawn", []))
+    return ApiServers(
+        listed.get("serving", {}),
+        listed.get("withdrawn", []),
+        listed.get("withoutEtcd", {}),
+        listed.get("loadBalancer", ""),
+    )
 
 
 def create_api_servers(store: Blobs) -> None:

@@ -20,7 +20,15 @@ from kubewright.node.agent.join_client import join
 from kubewright.node.agent.platform import HostPlatform, PeriodicTask
 from kubewright.node.agent.store_layout import KNOWN_SERVERS, api_servers
 from kubewright.node.balancer import Balancer, ReadyServers
-from kubewright.node.config.machine import API_PORT, CONFIG, FACTS, Facts, MachineConfig
+from kubewright.node.config.machine import (
+    API_PORT,
+    CLIENT_PORTS,
+    CONFIG,
+    FACTS,
+    FORWARDED_ETCDS,
+    Facts,
+    MachineConfig,
+)
 from kubewright.node.init.interface import InitSystem
 from kubewright.node.init.systemd import Systemd
 
@@ -53,14 +61,14 @@ def watch(platform: HostPlatform) -> None:
     if config.control_plane:
         _on_control_plane(host, jobs, config, json.loads(Path(FACTS).read_bytes()))
     else:
-        _on_worker(host, jobs)
+        _on_worker(host, jobs, config)
         for task in platform.periodic_tasks(config, host.api):
             jobs.every(task.seconds, task.what, task.work)
     threading.Event().wait()
 
 
-def _on_worker(host: Host, jobs: _Jobs) -> None:
-    """Balance over the API servers, and renew certificates.
+def _on_worker(host: Host, jobs: _Jobs, config: MachineConfig) -> None:
+    """Balance over the API servers or, for an API server, over etcd's members. Renew certificates.
 
     The last list survives an outage of the store.
     """
@@ -69,7 +77,8 @@ def _on_worker(host: Host, jobs: _Jobs) -> None:
     is_pushed, health = host.platform.is_pushed_to, ReadyServers()
 
     def look() -> None:
-        if (found := api_servers(host.store).in_service()) and found != known:
+        found = api_servers(host.store).in_service(any_role=not config.serves_api)
+        if found and found != known:
             known[:] = found
             write_atomically(KNOWN_SERVERS, json.dumps(found).encode())
         health.follow(known if is_pushed else ())
@@ -78,10 +87,20 @@ def _on_worker(host: Host, jobs: _Jobs) -> None:
         if certificates.are_due():
             certificates.install(join(host)[1])
 
-    listener = socket.create_server(("127.0.0.1", API_PORT))
-    Balancer(listener, lambda: [(each, API_PORT) for each in health.ready() or known])
+    def follow_load_balancer() -> None:
+        if certificates.lack_name(api_servers(host.store).load_balancer):
+            certificates.install(join(host)[1])
+
+    def targets(port: int) -> list[tuple[str, int]]:
+        return [(each, port) for each in health.ready() or known]
+
+    # A control-plane machine is listed once its API server is ready, and so once its etcd votes.
+    for port in [CLIENT_PORTS[e] for e in config.settings.get(FORWARDED_ETCDS, ())] or [API_PORT]:
+        Balancer(socket.create_server(("127.0.0.1", port)), partial(targets, port))
     jobs.every(1 if is_pushed else 10, "list the API servers", look)
     jobs.every(86400, "renew its certificates", renew)
+    if config.serves_api:
+        jobs.every(60, "name a new load balancer in its certificate", follow_load_balancer)
 
 
 def _on_control_plane(host: Host, jobs: _Jobs, config: MachineConfig, facts: Facts) -> None:

@@ -1,4 +1,4 @@
-"""Configure the API server of a control-plane machine."""
+"""Configure the API server of a machine of the control plane, or of the role APIServer."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from kubewright.node.config.machine import (
     Certificate,
     Daemon,
 )
-from kubewright.node.config.parts import Parts, api_service_address, command, json_file
+from kubewright.node.config.parts import Parts, api_service_address, command, json_file, unit_limits
 from kubewright.spec.model.cluster import ClusterSpec
 
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"
@@ -49,7 +49,7 @@ def api_server(cluster: ClusterSpec, cloud: CloudSettings) -> Parts:
         templates=["--advertise-address=${address}"],
         needs=[f"tcp:{CLIENT_PORTS[name]}" for name in cluster_names(cluster)],
     )
-    return Parts(
+    return unit_limits("kube-apiserver", desired) + Parts(
         [json_file(_AUTHENTICATION_CONFIG, _authentication(cluster))],
         [daemon],
         _certificates(cluster, cloud),
@@ -89,6 +89,8 @@ def _flags(cluster: ClusterSpec) -> dict[str, str]:
         "tls-cert-file": f"{PKI}/apiserver.crt",
         "tls-private-key-file": f"{PKI}/apiserver.key",
     }
+    if cluster.is_ipv6:
+        flags["bind-address"] = "::"
     if "events" in cluster_names(cluster):
         flags["etcd-servers-overrides"] = f"/events#https://127.0.0.1:{CLIENT_PORTS['events']}"
     return flags

@@ -7,6 +7,7 @@ from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 
 GROUP_LABEL = "kubewright/instancegroup"
+API_SERVER_LABEL = "node-role.kubernetes.io/api-server"
 
 # The NodeRestriction admission plugin's exceptions within Kubernetes' own namespaces.
 _OPEN_NAMESPACES = (".kubelet.kubernetes.io", ".node.kubernetes.io")
@@ -19,6 +20,8 @@ def node_labels(name: str, group: InstanceGroupSpec) -> dict[str, str]:
     if group.role is Role.CONTROL_PLANE:
         # The service controller picks a load balancer's targets by this label, not by role.
         of_role = {"node-role.kubernetes.io/control-plane": "", NO_BALANCERS: ""}
+    elif group.role is Role.API_SERVER:
+        of_role = {API_SERVER_LABEL: "", NO_BALANCERS: ""}
     return {
         **of_role,
         "kops.k8s.io/instancegroup": name,

@@ -33,10 +33,13 @@ ETCD_MANAGER = [*AGENT, "etcd"]
 BOOT, WATCH = "kubewright-boot", "kubewright-watch"
 API_PORT = 6443
 JOIN_PORT = 3988
+JOIN_PATH, WARM_PATH = "/join", "/warm"
 JOIN_NAME = "join.kubewright.internal"
 # kOps' ports, so that its users' firewall rules and dashboards stay right.
 CLIENT_PORTS = {"main": 4001, "events": 4002}
 PEER_PORTS = {"main": 2380, "events": 2381}
+FORWARDED_ETCDS = "forwardedEtcds"
+"""The setting of a machine of the role APIServer: the etcd clusters that it reaches from afar."""
 
 Facts = Mapping[str, str]
 """What differs between the machines of one group: name, address, etcd member and the like."""
@@ -102,6 +105,10 @@ class MachineConfig:
     def etcds(self) -> list[str]:
         has_events = any(each.name == "etcd-events" for each in self.daemons)
         return ["main", "events"] if has_events else ["main"]
+
+    @property
+    def serves_api(self) -> bool:
+        return self.control_plane or FORWARDED_ETCDS in self.settings
 
     def outline(self) -> MachineConfig:
         """Return the parts that hold no secret, which a read-only preview compares."""

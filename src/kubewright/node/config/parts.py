@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network
+from ipaddress import ip_network
 from typing import Any
 
 from kubewright.node.config.machine import API_PORT, BIN, ETC, PKI, Certificate, Daemon, File
 from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.components.shared import ComponentWithRequests
+from kubewright.spec.quantities import parse_quantity
 
 API_ANSWERS = "/livez/ping"
 """A health check that passes before /readyz, which also waits for the built-in RBAC roles."""
@@ -51,6 +54,17 @@ def json_file(path: str, data: Mapping[str, Any], *, is_template: bool = False) 
     return File(path, json.dumps(data, indent=2, sort_keys=True) + "\n", is_template=is_template)
 
 
+def unit_limits(daemon: str, component: ComponentWithRequests) -> Parts:
+    """Return a systemd drop-in with a component's cpuLimit and memoryLimit, if it has any."""
+    lines = []
+    if component.cpu_limit:
+        lines.append(f"CPUQuota={math.ceil(parse_quantity(component.cpu_limit) * 100)}%\n")
+    if component.memory_limit:
+        lines.append(f"MemoryMax={math.ceil(parse_quantity(component.memory_limit))}\n")
+    path = f"/etc/systemd/system/{daemon}.service.d/limits.conf"
+    return Parts([File(path, "[Service]\n" + "".join(lines))] if lines else [])
+
+
 def kubeconfig_path(name: str) -> str:
     return f"{ETC}/{name}.conf"
 
@@ -85,8 +99,8 @@ def api_client(name: str, server: str, user: str, *groups: str) -> Parts:
 
 
 def api_service_address(cluster: ClusterSpec) -> str:
-    return str(IPv4Network(cluster.service_cluster_ip_range)[1])
+    return str(ip_network(cluster.service_cluster_ip_range)[1])
 
 
 def dns_service_address(cluster: ClusterSpec) -> str:
-    return str(IPv4Network(cluster.service_cluster_ip_range)[10])
+    return str(ip_network(cluster.service_cluster_ip_range)[10])

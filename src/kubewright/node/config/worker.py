@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from kubewright.node.config.cloud_settings import CloudSettings
 from kubewright.node.config.containerd import CONTAINERD_SOCKET
-from kubewright.node.config.labels import kubelet_may_set
+from kubewright.node.config.labels import API_SERVER_LABEL, kubelet_may_set
 from kubewright.node.config.machine import ETC, PKI, Certificate, Daemon
 from kubewright.node.config.parts import (
     Parts,
@@ -15,6 +15,7 @@ from kubewright.node.config.parts import (
     dns_service_address,
     json_file,
     kubeconfig_path,
+    unit_limits,
 )
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.group import InstanceGroupSpec
@@ -25,8 +26,12 @@ CONTROL_PLANE_TAINT = "node-role.kubernetes.io/control-plane:NoSchedule"
 
 
 def node_taints(group: InstanceGroupSpec, cloud: CloudSettings) -> list[str]:
-    is_tainted = group.role is Role.CONTROL_PLANE and cloud.taints_control_plane
-    return list(dict.fromkeys([CONTROL_PLANE_TAINT, *group.taints] if is_tainted else group.taints))
+    of_role = []
+    if group.role is Role.CONTROL_PLANE and cloud.taints_control_plane:
+        of_role = [CONTROL_PLANE_TAINT]
+    elif group.role is Role.API_SERVER:
+        of_role = [f"{API_SERVER_LABEL}:NoSchedule"]
+    return list(dict.fromkeys([*of_role, *group.taints]))
 
 
 def kubelet(
@@ -85,10 +90,14 @@ def kube_proxy(cluster: ClusterSpec, server: str, cloud: CloudSettings) -> Parts
     if not cluster.kube_proxy.enabled:
         return Parts()
     flags = {"cluster-cidr": cluster.pod_cidr, "kubeconfig": kubeconfig_path("kube-proxy")}
+    if cluster.is_ipv6:
+        # No one CIDR holds every pod. The address gives the family while the Node has none yet.
+        flags = {"bind-address": "::", "kubeconfig": flags["kubeconfig"]}
     daemon = Daemon(
         "kube-proxy",
         command("kube-proxy", flags, cloud.flags.get("kube-proxy", {}), cluster.kube_proxy.flags()),
         templates=["--hostname-override=${name}"],
         needs=[f"{server}/readyz"],
     )
-    return api_client("kube-proxy", server, "system:kube-proxy") + Parts(daemons=[daemon])
+    client = api_client("kube-proxy", server, "system:kube-proxy")
+    return client + Parts(daemons=[daemon]) + unit_limits("kube-proxy", cluster.kube_proxy)

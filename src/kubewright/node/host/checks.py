@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from kubewright.errors import FieldPath, InvalidInput, Problem
+from kubewright.node.agent.images import image_reference
 from kubewright.node.config.containerd import ContainerdKey
 from kubewright.node.host.containerd import INLINE_MIRRORS, default_settings
 from kubewright.node.host.containerd_settings import current_key, is_array, overlap, takes_string
-from kubewright.node.host.hooks import CONTAINERD, image_reference, is_template, unit_name
+from kubewright.node.host.hooks import CONTAINERD, is_template, unit_name
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.aws.machines import Hook
 from kubewright.spec.model.cluster import ClusterSpec

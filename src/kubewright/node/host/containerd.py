@@ -46,6 +46,11 @@ def default_settings(spec: ClusterSpec, pause: str) -> dict[ContainerdKey, str]:
         (*runc, "runtime_type"): toml_string("io.containerd.runc.v2"),
         (*runc, "options", "SystemdCgroup"): "true",
     }
+    if desired.nvidia_gpu.enabled:
+        nvidia = (*runc[:-1], "nvidia")
+        settings[(*nvidia, "runtime_type")] = settings[(*runc, "runtime_type")]
+        settings[(*nvidia, "options", "SystemdCgroup")] = "true"
+        settings[(*nvidia, "options", "BinaryName")] = '"/usr/bin/nvidia-container-runtime"'
     if spec.pod_network == "kubenet":
         settings[(*RUNTIME, "cni", "conf_template")] = toml_string(_KUBENET_TEMPLATE)
     return settings

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 
+from kubewright.node.agent.images import image_reference
 from kubewright.node.config.machine import AGENT, BIN, File
 from kubewright.node.init.systemd import UNITS, command_line
 from kubewright.spec.model.aws.machines import ExecContainer, Hook
@@ -29,16 +30,6 @@ def unit_name(name: str) -> str:
 
 def is_template(name: str) -> bool:
     return unit_name(name).rpartition(".")[0].endswith("@")
-
-
-def image_reference(image: str) -> str:
-    """Add the registry and the tag that a pod's image would get, since ctr adds neither."""
-    registry, slash, rest = image.partition("/")
-    if not slash or not (registry == "localhost" or "." in registry or ":" in registry):
-        registry, rest = "docker.io", image
-    if registry in ("docker.io", "index.docker.io"):
-        registry, rest = "docker.io", rest if "/" in rest else f"library/{rest}"
-    return f"{registry}/{rest}" if ":" in rest else f"{registry}/{rest}:latest"
 
 
 def hook_files(spec: ClusterSpec, group: InstanceGroupSpec) -> list[File]:

@@ -16,13 +16,16 @@ from kubewright.node.agent.store_layout import (
 from kubewright.node.config.machine import MachineConfig
 from kubewright.node.config.render import with_current_agent
 from kubewright.node.host.bundle import AgentBundle
-from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.manifest import Manifest
+from kubewright.spec.model.roles import Role
 from kubewright.store.blobs import Blobs
 from kubewright.store.keys import KeysUnavailable, StoreKey, sealed_member
 from kubewright.store.status import ClusterStatus
 
 READS_STORE_KEY = 2
 """The level of an agent that decrypts configurations and a wrapped keyring."""
+ADMITS_MORE_ROLES = 3
+"""The level of one that knows the role APIServer, warm pools and IPv6."""
 
 
 def with_bundle(versions: Mapping[str, str], bundle: AgentBundle) -> dict[str, str]:
@@ -75,11 +78,14 @@ def _sealed(config: MachineConfig, key: StoreKey) -> bytes:
     return key.seal_file(config.to_json(), outline=json.loads(config.outline().to_json()))
 
 
-def required_level(spec: ClusterSpec, status: ClusterStatus, store_url: str) -> int:
+def required_level(manifest: Manifest, status: ClusterStatus, store_url: str) -> int:
     """Return how new an agent the cluster needs. One that is older would ignore a setting.
 
     Each setting that counts here replaces machines anyway, so moving to this bundle costs nothing.
     """
+    spec, groups = manifest.cluster, manifest.groups.values()
+    if spec.is_ipv6 or any(g.role is Role.API_SERVER or spec.warm_pool_of(g) for g in groups):
+        return ADMITS_MORE_ROLES
     if spec.keyring.kms_key:
         return READS_STORE_KEY
     mirror = spec.assets.container_proxy or spec.assets.container_registry

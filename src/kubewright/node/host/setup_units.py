@@ -1,4 +1,4 @@
-"""The one-shot units that set a host up: its mounts, its clock and its automatic updates.
+"""The one-shot units that set a host up: its mounts, its clock, its updates and its GPUs.
 
 They are hooks, so a node waits for those that come before the kubelet, and reports their failure.
 """
@@ -33,6 +33,26 @@ cp -an "$earlier/." "$path" || true
 rm -rf "$earlier"
 """
 _SCRIPT = "/etc/kubewright/mount-volume.sh"
+_NVIDIA = """\
+set -eu
+install() {
+    command -v apt-get >/dev/null ||
+        { echo "Only Ubuntu gets $1 installed. Use an image that has it."; exit 1; }
+    bash /opt/kubewright/agent/install-packages.sh "$@"
+}
+command -v nvidia-smi >/dev/null || install "$1" "linux-headers-$(uname -r)"
+if ! command -v nvidia-container-runtime >/dev/null; then
+    from=https://nvidia.github.io/libnvidia-container key=/etc/apt/keyrings/nvidia.asc
+    mkdir -p /etc/apt/keyrings /etc/apt/sources.list.d
+    curl -fsSL --retry 10 --retry-connrefused -o $key $from/gpgkey
+    echo "deb [signed-by=$key] $from/stable/deb/\\$(ARCH) /" >/etc/apt/sources.list.d/nvidia.list
+    install nvidia-container-toolkit
+fi
+modprobe -r nouveau 2>/dev/null || true
+# This loads the driver, and fails if it finds no GPU.
+nvidia-smi -L
+"""
+_NVIDIA_SCRIPT = "/etc/kubewright/install-nvidia.sh"
 _RESTART_CLOCK = "systemctl try-restart {0} || true"
 _UPDATES = """\
 APT::Periodic::Update-Package-Lists "{0}";
@@ -69,6 +89,10 @@ def setup(
         files.append(File("/etc/apt/apt.conf.d/99kubewright-updates", _UPDATES.format(int(is_on))))
         if is_on:
             hooks.append(_once("kubewright-updates", [["/bin/sh", "-c", _INSTALL_UPDATER]]))
+    if (gpu := spec.containerd.nvidia_gpu).enabled:
+        files.append(File(_NVIDIA_SCRIPT, _NVIDIA))
+        command = ["/bin/sh", _NVIDIA_SCRIPT, str(gpu.package)]
+        hooks.append(_once("kubewright-nvidia", [command], before=["containerd", "kubelet"]))
     return files, hooks
 
 

@@ -41,6 +41,14 @@ _SYSCTLS = {
 }
 # systemd turns the filter on for each new interface, and it drops packets that Cilium redirects.
 _CILIUM_SYSCTLS = {f"net.ipv4.conf.{name}.rp_filter": 0 for name in ("all", "lxc*", "cilium_*")}
+_IPV6_SYSCTLS = {
+    "net.ipv6.conf.all.forwarding": 1,
+    # A host that forwards would otherwise ignore the advertisements of the VPC's router.
+    "net.ipv6.conf.all.accept_ra": 2,
+    "net.bridge.bridge-nf-call-ip6tables": 1,
+    "net.ipv6.neigh.default.gc_thresh1": 0,
+    "net.ipv6.neigh.default.gc_thresh3": 16384,
+}
 # Their sysctls exist only once they are loaded.
 _MODULES = "overlay\nbr_netfilter\nnf_conntrack\n"
 # Otherwise networkd deletes the pods' routes and rules whenever it restarts.
@@ -61,6 +69,8 @@ def _sysctls(spec: ClusterSpec, group: InstanceGroupSpec) -> str:
     settings = {**_SYSCTLS, "net.ipv4.ip_local_reserved_ports": node_ports}
     if spec.pod_network == "cilium":
         settings.update(_CILIUM_SYSCTLS)
+    if spec.is_ipv6:
+        settings.update(_IPV6_SYSCTLS)
     lines = [f"{name}={value}" for name, value in settings.items()]
     lines += [*spec.sysctl_parameters, *group.sysctl_parameters]
     return "".join(f"{line}\n" for line in lines)

@@ -127,8 +127,9 @@ class KopsCluster(KopsResource):
         given = config.get("cluster_addons")
         for index, text in enumerate(given if isinstance(given, list) else ()):
             if isinstance(text, str) and _SCHEDULER.search(text):
-                message = "is a KubeSchedulerConfiguration, which is not supported yet"
-                raise refusal(("cluster_addons", index), message, "Use the kube_scheduler block.")
+                message = "is a KubeSchedulerConfiguration, which is no object of the cluster"
+                fix = "Give its settings to `config` in the kube_scheduler block."
+                raise refusal(("cluster_addons", index), message, fix)
         if isinstance(logins := _docker_config(config), str) and logins:
             try:
                 docker_config(logins.encode())

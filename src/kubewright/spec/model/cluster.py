@@ -25,7 +25,17 @@ from kubewright.spec.model.aws.access import Api, ApiLoadBalancer, BastionLoadBa
 from kubewright.spec.model.aws.authentication import Authentication
 from kubewright.spec.model.aws.iam import Iam, IssuerDiscovery, PolicyRole
 from kubewright.spec.model.aws.machines import Assets, Hook
-from kubewright.spec.model.aws.values import Arn, Package, Source, Statements, Sysctl, an_id
+from kubewright.spec.model.aws.scaling import Karpenter, WarmPool
+from kubewright.spec.model.aws.target import Target
+from kubewright.spec.model.aws.values import (
+    Arn,
+    Ipv6Subnet,
+    Package,
+    Source,
+    Statements,
+    Sysctl,
+    an_id,
+)
 from kubewright.spec.model.components.api_server import KubeAPIServer
 from kubewright.spec.model.components.controller_manager import KubeControllerManager
 from kubewright.spec.model.components.kube_proxy import KubeProxy
@@ -35,7 +45,7 @@ from kubewright.spec.model.containerd import Containerd
 from kubewright.spec.model.dns import Address, KubeDns
 from kubewright.spec.model.etcd import EtcdCluster
 from kubewright.spec.model.file_assets import FileAsset
-from kubewright.spec.model.group import NO_KARPENTER, NO_WARM_POOL, InstanceGroupSpec
+from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.hosts import EgressProxy, Ntp, UpdatePolicy
 from kubewright.spec.model.keyring import KeyringWrapping
 from kubewright.spec.model.labels import LabelValue
@@ -46,12 +56,13 @@ from kubewright.spec.model.managed.ovh import Ovh
 from kubewright.spec.model.managed.shared import LogType, MaintenanceWindow
 from kubewright.spec.model.networking import BUILT_IN, Networking
 from kubewright.spec.model.operations import Backups, RollingUpdate
-from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
+from kubewright.spec.model.roles import Role
+from kubewright.spec.model.section import Section, needs, nested, option, refuse, required
 from kubewright.spec.model.services import Location, Service, ServiceName
 from kubewright.spec.model.ssh_hosts import Ssh
 from kubewright.spec.model.values import (
-    NO_IPV6,
     AddressRange,
+    AnyAddressRange,
     Boolean,
     DnsName,
     NodePath,
@@ -85,11 +96,13 @@ def _check_san(name: str) -> str:
 
 def _prefix_between(shortest: int, longest: int) -> AfterValidator:
     def check(text: str) -> str:
-        length = int(text.partition("/")[2])
-        if length > longest:
-            raise Invalid(f"{text} is too small", f"Use a /{longest} or a larger CIDR.")
-        if length < shortest:
-            raise Invalid(f"{text} is too large", f"Use a /{shortest} or a smaller CIDR.")
+        network = ipaddress.ip_network(text)
+        # The limits are on the number of addresses, whichever the family.
+        more = network.max_prefixlen - 32
+        if network.prefixlen > longest + more:
+            raise Invalid(f"{text} is too small", f"Use a /{longest + more} or a larger CIDR.")
+        if network.prefixlen < shortest + more:
+            raise Invalid(f"{text} is too large", f"Use a /{shortest + more} or a smaller CIDR.")
         return text
 
     return AfterValidator(check)
@@ -114,9 +127,9 @@ RouteTarget = Annotated[
         "Give the id of a peering connection, an instance or a gateway.",
     ),
 ]
-SubnetType = Annotated[
-    Literal["Public", "Private", "Utility"], refusing("DualStack", NO_IPV6, "Use Private.")
-]
+SubnetType = Literal["Public", "Private", "Utility", "DualStack"]
+IPV6_CLUSTER = "::/0"
+"""The nonMasqueradeCIDR with which kOps asks for a cluster whose pods have only IPv6."""
 Runtime = Annotated[
     Literal["containerd"], refusing("docker", "Kubernetes has dropped Docker", "Use containerd.")
 ]
@@ -135,7 +148,12 @@ class Subnet(Section):
     name: Word = required("The name by which groups refer to the subnet.")
     zone: LabelValue | None = option("The zone, which becomes a label on the subnet's nodes.")
     type: SubnetType | None = option(
-        "Public if unset. Utility is public too, and for load balancers and NAT gateways."
+        "Public if unset. Utility is public too, and for load balancers and NAT gateways. "
+        "In an IPv6 cluster, DualStack is private with IPv4 too, and Private needs only IPv6."
+    )
+    ipv6_cidr: Ipv6Subnet | None = option(
+        "In an IPv6 cluster, its /64. /64#N is the Nth of the VPC's, in hexadecimal.",
+        key="ipv6CIDR",
     )
     cidr: AddressRange | None = option("The subnet's CIDR; if unset, a free part of the VPC.")
     id: Annotated[Text, an_id("subnet", "a subnet")] | None = option(
@@ -155,14 +173,17 @@ class Subnet(Section):
     region: Word | None = option("As kOps' manifests have it.")
 
     features = needs(Feature.AWS_VPC, "type cidr id egress") | needs(
-        Feature.EC2, "additionalRoutes publicIP region"
+        Feature.EC2, "additionalRoutes ipv6CIDR publicIP region"
     )
     inert = {"region": "the zone says which it is"}
-    refused = not_yet("ipv6CIDR", "clusters have only IPv4", "Use cidr.")
 
     @property
     def is_public(self) -> bool:
-        return self.type != "Private"
+        return self.type not in ("Private", "DualStack")
+
+    @property
+    def has_ipv4(self) -> bool:
+        return bool(self.cidr) or not (self.type == "Private" and self.ipv6_cidr)
 
 
 class Rbac(Section):
@@ -213,8 +234,9 @@ class ClusterSpec(Section):
     pod_cidr: Annotated[AddressRange, _prefix_between(0, 16)] = option(
         "The pods' CIDR, a /16 or larger.", "100.96.0.0/11", key="podCIDR"
     )
-    service_cluster_ip_range: Annotated[AddressRange, _prefix_between(12, 27)] = option(
-        "The Kubernetes Services' CIDR, from a /12 to a /27.",
+    service_cluster_ip_range: Annotated[AnyAddressRange, _prefix_between(12, 27)] = option(
+        "The Kubernetes Services' CIDR, from a /12 to a /27. In an IPv6 cluster it is from a /108 "
+        "to a /123, and fd00:5e4f:ce::/108 if unset.",
         "100.64.0.0/13",
         key="serviceClusterIPRange",
     )
@@ -261,8 +283,9 @@ class ClusterSpec(Section):
     additional_network_cidrs: list[AddressRange] = option(
         "Further CIDRs of the VPC.", [], key="additionalNetworkCIDRs"
     )
-    non_masquerade_cidr: AddressRange | None = option(
-        "A CIDR that holds podCIDR.", key="nonMasqueradeCIDR"
+    non_masquerade_cidr: AnyAddressRange | None = option(
+        "A CIDR that holds podCIDR, or ::/0 for an IPv6 cluster, which is experimental.",
+        key="nonMasqueradeCIDR",
     )
     disable_subnet_tags: Boolean = option(
         "Whether to leave out the subnet tags that load balancers look for.",
@@ -312,6 +335,11 @@ class ClusterSpec(Section):
     )
     cert_manager: CertManager = nested(CertManager, "The cert-manager add-on.")
     cluster_autoscaler: ClusterAutoscaler = nested(ClusterAutoscaler, "The autoscaler add-on.")
+    karpenter: Karpenter = nested(Karpenter, "The add-on that launches machines for pending pods.")
+    warm_pool: WarmPool | None = option(
+        "A warm pool of stopped instances for each autoscaling group of workers or API servers."
+    )
+    target: Target = nested(Target, "Settings of the generated Terraform code.")
     external_dns: ExternalDns = nested(ExternalDns, "The external-dns add-on.")
     metrics_server: MetricsServer = nested(MetricsServer, "The metrics-server add-on.")
     node_problem_detector: NodeProblemDetector = nested(
@@ -405,7 +433,7 @@ class ClusterSpec(Section):
         **needs(
             Feature.EC2,
             """api awsLoadBalancerController channel cloudControllerManager configBase dnsZone
-            externalDns masterInternalName nodePortAccess
+            externalDns karpenter masterInternalName nodePortAccess target warmPool
             nodeTerminationHandler nonMasqueradeCIDR serviceAccountIssuerDiscovery sshAccess
             sshKeyName topology authentication podIdentityWebhook""",
         ),
@@ -419,24 +447,15 @@ class ClusterSpec(Section):
         "channel": "versions come with Kubewright's release, and are stored",
         "configBase": "the state store decides it",
         "containerRuntime": "containerd is the only one",
-        "nonMasqueradeCIDR": "it only gives podCIDR a default",
     }
     refused = (
-        NO_WARM_POOL
-        | not_yet("karpenter", *NO_KARPENTER, unless_disabled=True)
-        | not_yet(
-            "target",
-            "the generated code has no settings of its own",
-            "Edit the generated providers.tf, which is never overwritten.",
-        )
-        | refuse(
-            "configStore keyStore secretStore", "all is kept in one state store", use="--state"
-        )
+        refuse("configStore keyStore secretStore", "all is kept in one state store", use="--state")
         | refuse(
             "docker",
             "Kubernetes has dropped Docker",
             instead="Put mirrors and the like under containerd.",
         )
+        | refuse("serviceOIDCProvider", "kOps ignores it too", use="serviceAccountIssuerDiscovery")
         | refuse("isolateMasters", "the control plane's nodes need the pod network")
         | refuse("nodeAuthorization", "the agent admits each node by its identity in the cloud")
         | refuse("useHostCertificates", "the components are plain processes, with the host's CAs")
@@ -451,6 +470,16 @@ class ClusterSpec(Section):
     def dns_type(self) -> str:
         named = self.dns_zone or self.master_public_name or self.api.dns is not None
         return self.topology.dns.type or ("Public" if named else "None")
+
+    @property
+    def is_ipv6(self) -> bool:
+        return self.non_masquerade_cidr == IPV6_CLUSTER
+
+    def warm_pool_of(self, group: InstanceGroupSpec) -> WarmPool | None:
+        if group.role not in (Role.NODE, Role.API_SERVER) or group.uses_karpenter:
+            return None
+        pool = group.warm_pool.over(self.warm_pool) if group.warm_pool else self.warm_pool
+        return pool if pool and pool.max_size != 0 else None
 
     @property
     def pod_network(self) -> str:
@@ -475,6 +504,9 @@ class ClusterSpec(Section):
         if group.subnets:
             return [each for each in self.subnets if each.name in group.subnets]
         for_machines = [each for each in self.subnets if each.type != "Utility"]
+        # Only workers can do without IPv4, and where they can, they do.
+        is_worker = group.role is Role.NODE
+        for_machines = [each for each in for_machines if each.has_ipv4 != is_worker] or for_machines
         return [each for each in for_machines if not group.zones or each.zone in group.zones]
 
     def is_internal(self, balancer: ApiLoadBalancer | BastionLoadBalancer) -> bool:

@@ -7,8 +7,10 @@ from pydantic import AfterValidator
 
 from kubewright.errors import Invalid
 from kubewright.registry.features import Feature
-from kubewright.spec.model.section import CONVERT, Section, needs, not_yet, option, refuse
-from kubewright.spec.model.values import Text, Word, describe, matching
+from kubewright.spec.model.add_on_values import Image
+from kubewright.spec.model.aws.values import Package
+from kubewright.spec.model.section import CONVERT, Section, needs, nested, not_yet, option, refuse
+from kubewright.spec.model.values import Boolean, Text, Word, describe, matching
 
 Registry = Annotated[
     Text,
@@ -56,6 +58,23 @@ def _check_toml(text: str) -> str:
     return text
 
 
+class NvidiaGpu(Section):
+    enabled: Boolean = option(
+        "Whether groups with NVIDIA GPUs get its driver and runtime. It is experimental.", False
+    )
+    package: Package | None = option(
+        "The driver's package, for an image that has none; if unset, Ubuntu's of the stored branch."
+    )
+    image: Image | None = option("The device plugin's image. Only the Cluster can set it.")
+
+    refused = not_yet(
+        "dcgmExporter",
+        "it has no add-on",
+        "Install NVIDIA's chart as one of `services`.",
+        unless_disabled=True,
+    )
+
+
 class Containerd(Section):
     registry_mirrors: dict[Registry, list[MirrorUrl]] = option(
         "For each registry, the mirrors to try before it, in order.", {}
@@ -71,12 +90,15 @@ class Containerd(Section):
     config_override: Annotated[Text, AfterValidator(_check_toml)] | None = option(
         "A whole config.toml, in place of Kubewright's."
     )
+    nvidia_gpu: NvidiaGpu = nested(NvidiaGpu, "NVIDIA's GPUs, for pods.", key="nvidiaGPU")
 
     secret = ("configAdditions", "configOverride")
-    features = needs(Feature.SYSTEMD_HOSTS, "configAdditions configOverride sandboxImage version")
+    features = needs(
+        Feature.SYSTEMD_HOSTS, "configAdditions configOverride sandboxImage version"
+    ) | needs(Feature.EC2, "nvidiaGPU")
     refused = (
         not_yet(
-            "gvisor nvidiaGPU",
+            "gvisor",
             "its runtime is not installed",
             "Use an image that has it, and name it in configAdditions.",
             unless_disabled=True,
@@ -110,4 +132,6 @@ class Containerd(Section):
             for name, value in own.items()
             if isinstance(value, dict)
         }
+        gpu = {name: getattr(self.nvidia_gpu, name) for name in self.nvidia_gpu.model_fields_set}
+        own["nvidia_gpu"] = shared.nvidia_gpu.model_copy(update=gpu)
         return shared.model_copy(update=own | maps)

@@ -1,6 +1,8 @@
 """The cluster's DNS: CoreDNS, its autoscaler, and a cache on each node."""
 
 import ipaddress
+import re
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -22,6 +24,10 @@ def _check_address(text: str) -> str:
 
 
 def _check_server(text: str) -> str:
+    with suppress(ValueError):
+        with_port = re.fullmatch(r"\[(.+)\]:[0-9]+", text)
+        if not ipaddress.IPv6Address(with_port[1] if with_port else text).scope_id:
+            return text
     address, colon, port = text.partition(":")
     if colon and not (port.isascii() and port.isdigit()):
         raise Invalid(f"{describe(text)} is not a DNS server", "Write it like 192.0.2.7:53.")

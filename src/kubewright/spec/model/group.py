@@ -1,6 +1,6 @@
 """An InstanceGroup: machines that are alike."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from kubewright.registry.features import Feature
 from kubewright.spec.model.aws.disks import Disk
@@ -15,6 +15,7 @@ from kubewright.spec.model.aws.machines import (
     Process,
     UserData,
 )
+from kubewright.spec.model.aws.scaling import WarmPool
 from kubewright.spec.model.aws.values import (
     Gibibytes,
     Iops,
@@ -31,24 +32,20 @@ from kubewright.spec.model.labels import LabelKey, LabelValue, TaintText
 from kubewright.spec.model.managed.gke import Gpu
 from kubewright.spec.model.operations import RollingUpdate
 from kubewright.spec.model.roles import AnyRole, Role
-from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
+from kubewright.spec.model.section import Section, needs, nested, option, refuse, required
 from kubewright.spec.model.services import FreeForm
 from kubewright.spec.model.ssh_hosts import Host, HostName
-from kubewright.spec.model.values import Boolean, Count, Duration, Integer, Text, Word, refusing
+from kubewright.spec.model.values import Boolean, Count, Duration, Integer, Text, Word
 
-_ROOT_SIZES = {Role.CONTROL_PLANE: 64, Role.NODE: 128, Role.BASTION: 32}
-NO_KARPENTER = (
-    "only autoscaling groups launch machines",
-    "Give the groups a maxSize, and turn on clusterAutoscaler.",
-)
-NO_WARM_POOL = not_yet(
-    "warmPool", "instances join as soon as they boot", "Raise minSize to have machines ready."
-)
-Manager = Annotated[Literal["CloudGroup"], refusing("Karpenter", *NO_KARPENTER)]
+_ROOT_SIZES = {Role.CONTROL_PLANE: 64, Role.API_SERVER: 128, Role.NODE: 128, Role.BASTION: 32}
+# The most nodes that Kubernetes supports.
+_UNLIMITED = 5000
 
 
 class InstanceGroupSpec(Section):
-    role: AnyRole = required("Whether the machines run the control plane, workloads or SSH alone.")
+    role: AnyRole = required(
+        "Whether the machines run the control plane, an API server alone, workloads or SSH alone."
+    )
     min_size: Count | None = option("The fewest machines; if unset, maxSize, or else 1.")
     max_size: Count | None = option("The most machines; if unset, minSize, or else 1.")
     hosts: dict[HostName, Host] = option(
@@ -115,7 +112,12 @@ class InstanceGroupSpec(Section):
     external_load_balancers: list[ExternalLoadBalancer] = option(
         "Load balancers of your own that the machines join.", []
     )
-    manager: Manager | None = option("What launches the machines.")
+    manager: Literal["CloudGroup", "Karpenter"] = option(
+        "What launches the machines: an autoscaling group, or Karpenter. Karpenter keeps minSize "
+        "machines, or without it launches up to maxSize for pods that are pending.",
+        "CloudGroup",
+    )
+    warm_pool: WarmPool | None = option("Its warm pool's settings, laid over the cluster's.")
     autoscale_priority: Integer = option(
         "Its priority for the autoscaler's priority expander. The highest grows first.", 0
     )
@@ -176,13 +178,11 @@ class InstanceGroupSpec(Section):
             """associatePublicIp autoscale autoscalePriority capacityRebalance compressUserData
             cpuCredits detailedInstanceMonitoring externalLoadBalancers instanceProtection manager
             maxInstanceLifetime maxPrice rootVolumeOptimization securityGroupOverride
-            suspendProcesses tenancy volumes""",
+            suspendProcesses tenancy volumes warmPool""",
         ),
     }
-    inert = {"manager": "an autoscaling group is the only one"}
     refused = (
-        NO_WARM_POOL
-        | refuse("gcpProvisioningModel guestAccelerators", "it is for Google Cloud")
+        refuse("gcpProvisioningModel guestAccelerators", "it is for Google Cloud")
         | refuse("instanceInterruptionBehavior", "an autoscaling group can only terminate")
         | refuse("rootVolumeDeleteOnTermination", "a root volume goes with its machine")
         | refuse("spotDurationInMinutes", "AWS has withdrawn spot blocks")
@@ -206,6 +206,20 @@ class InstanceGroupSpec(Section):
         return Disk(self.root_volume_type, size, self.root_volume_iops, self.root_volume_throughput)
 
     @property
+    def uses_karpenter(self) -> bool:
+        return self.manager == "Karpenter"
+
+    @property
+    def names_types(self) -> bool:
+        """Whether it names its instance types. If not, Karpenter chooses among all."""
+        return bool(self.machine_type) or self.lists_types
+
+    @property
+    def uses_spot(self) -> bool:
+        mixed = self.mixed_instances_policy
+        return mixed.on_demand_above_base < 100 if mixed else bool(self.max_price)
+
+    @property
     def names_hosts(self) -> bool:
         return "hosts" in self.model_fields_set
 
@@ -213,8 +227,12 @@ class InstanceGroupSpec(Section):
     def minimum(self) -> int:
         if self.names_hosts:
             return len(self.hosts)
+        if self.uses_karpenter:
+            return self.min_size or 0
         return next(size for size in (self.min_size, self.max_size, 1) if size is not None)
 
     @property
     def maximum(self) -> int:
+        if self.uses_karpenter and self.max_size is None:
+            return self.minimum or _UNLIMITED
         return self.minimum if self.max_size is None else self.max_size

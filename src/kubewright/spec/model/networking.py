@@ -9,6 +9,7 @@ from kubewright.spec.model.add_on_values import NO_VALUE, PINNED, Image
 from kubewright.spec.model.components.kubelet import Quantity
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, refuse, required
 from kubewright.spec.model.values import (
+    AnyAddressRange,
     Boolean,
     Count,
     Port,
@@ -202,19 +203,50 @@ class Flannel(Section):
     refused = refuse("disableTxChecksumOffloading", "it worked around a bug of old kernels")
 
 
+class KindnetMasquerade(Section):
+    enabled: Boolean | None = option(
+        "Whether packets that leave the cluster get their node's address; if unset, with IPv4."
+    )
+    non_masquerade_cidrs: list[AnyAddressRange] = option(
+        "Further destinations for which they keep their pod's.", [], key="nonMasqueradeCIDRs"
+    )
+
+
+class Kindnet(Section):
+    version: (
+        Annotated[Text, matching(r"v1\.[0-9]+\.[0-9]+", "a release", "Write it like v1.0.1.")]
+        | None
+    ) = option("Its release; if unset, the one that is stored.")
+    network_policies: Boolean = option("Whether it enforces NetworkPolicy.", True)
+    dns_caching: Boolean = option("Whether it caches DNS answers on each node.", False)
+    nat64: Boolean = option("Whether it translates to IPv4 itself, with no NAT gateway.", False)
+    fast_path_threshold: Count = option(
+        "After how many packets a connection bypasses netfilter; with 0, never.", 0
+    )
+    masquerade: KindnetMasquerade = nested(KindnetMasquerade, "Source NAT for pods.")
+    log_level: Count = option("How much is logged, from 0 upwards.", 2)
+
+    refused = not_yet(
+        "adminNetworkPolicies baselineAdminNetworkPolicies",
+        "kindnet 1.0 has no such flag",
+        "Use NetworkPolicy, or cilium.",
+    )
+
+
 class Networking(Section):
     kubenet: Kubenet | None = option("A bridge on each node, and a route to it in the VPC.")
     calico: Calico | None = option("Calico.")
     cilium: Cilium | None = option("Cilium, which on AWS is the network if none is named.")
     amazonvpc: AmazonVpc | None = option("Amazon's plugin, which gives pods the VPC's addresses.")
     flannel: Flannel | None = option("Flannel, which enforces no NetworkPolicy.")
+    kindnet: Kindnet | None = option("kindnet, which routes without encapsulation. Experimental.")
     cni: Cni | None = option("No network: nodes are not ready until you install one.")
 
-    features = needs(Feature.EC2, "amazonvpc flannel kubenet")
+    features = needs(Feature.EC2, "amazonvpc flannel kindnet kubenet")
 
     refused = (
         not_yet(
-            "kindnet kuberouter",
+            "kuberouter",
             "it has no add-on",
             "Use cilium, or `cni: {}` with that network as one of `services`.",
         )

@@ -23,7 +23,6 @@ INTEGER = r"[-+]?(0|[1-9][0-9]{0,17})"
 NUMBER = rf"({INTEGER}(\.[0-9]*)?|[-+]?\.[0-9]+)([eE][-+]?[0-9]{{1,2}})?"
 # kOps reads YAML 1.1, so its manifests may hold any of these.
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-NO_IPV6 = "IPv6 is not supported yet"
 
 
 def describe(value: object) -> str:
@@ -135,16 +134,22 @@ def any_case(*spellings: str) -> BeforeValidator:
     return BeforeValidator(lambda v: usual.get(v.lower(), v) if isinstance(v, str) else v)
 
 
-def _check_range(text: str) -> str:
+def _check_any_range(text: str) -> str:
     try:
         network = ipaddress.ip_network(text, strict=False)
     except ValueError:
         fix = "Write an address and a prefix length, like 10.20.0.0/16."
         raise Invalid(f"{describe(text)} is not a CIDR", fix) from None
-    if network.version != 4:
-        raise Invalid(NO_IPV6, f"Use an IPv4 CIDR, like 10.20.0.0/16. {CONVERT}")
     if str(network) != text:
-        raise Invalid(f"{text} has host bits set", f"Write {network}.")
+        is_respelled = ipaddress.ip_interface(text).ip == network.network_address and ":" in text
+        fault = "is not in its shortest form" if is_respelled else "has host bits set"
+        raise Invalid(f"{text} {fault}", f"Write {network}.")
+    return text
+
+
+def _check_ipv4(text: str) -> str:
+    if ":" in text:
+        raise Invalid("cannot be an IPv6 CIDR", f"Use an IPv4 one, like 10.20.0.0/16. {CONVERT}")
     return text
 
 
@@ -175,7 +180,8 @@ Percent = Annotated[int, Field(ge=0, le=100), BeforeValidator(to_integer)]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(to_integer)]
 
 Word = Annotated[Text, matching(r"\S+", "a single word", "Write a value with no spaces.")]
-AddressRange = Annotated[Text, AfterValidator(_check_range)]
+AnyAddressRange = Annotated[Text, AfterValidator(_check_any_range)]
+AddressRange = Annotated[AnyAddressRange, AfterValidator(_check_ipv4)]
 DnsName = Annotated[Text, AfterValidator(_check_dns_name)]
 NodePath = Annotated[Text, AfterValidator(_check_path)]
 Duration = Annotated[

@@ -1,5 +1,7 @@
 """Find the changes to a manifest that a cluster which exists cannot take."""
 
+from collections.abc import Iterator
+
 from kubewright.errors import FieldPath, Problem
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
@@ -25,7 +27,23 @@ def check_edit(applied: Manifest, desired: Manifest) -> list[Problem]:
     for name, group in desired.groups.items():
         if name in applied.groups and group.role is not applied.groups[name].role:
             refuse(("spec", "role"), applied.groups[name].role, group.role, name)
-    return problems
+    return problems + list(_karpenter_edits(applied, desired))
+
+
+def _karpenter_edits(applied: Manifest, desired: Manifest) -> Iterator[Problem]:
+    fix = "Set it back, or add a group under another name and then delete this one."
+    for name, old in applied.groups.items():
+        if not (new := desired.groups.get(name)):
+            if old.uses_karpenter and not desired.cluster.karpenter.enabled:
+                message = f"must stay on until Karpenter has removed the group {name}"
+                order = "Apply with the group deleted first, and then turn it off."
+                yield desired.problem(message, order, path=("spec", "karpenter"))
+        elif old.manager != new.manager:
+            message = f"cannot change from {old.manager} to {new.manager}"
+            yield desired.problem(message, fix, path=("spec", "manager"), group=name)
+        elif new.uses_karpenter and bool(old.minimum) != bool(new.minimum):
+            message = "cannot change to or from 0: a NodePool stays either static or dynamic"
+            yield desired.problem(message, fix, path=("spec", "minSize"), group=name)
 
 
 def _fixed(cluster: ClusterSpec) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Define the AWS IAM Authenticator, and what a control-plane machine needs to call it."""
+"""Define the AWS IAM Authenticator, and what an API server needs to call it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from kubewright.addons.values import CONTROL_PLANE, flags, resources
 from kubewright.addons.workloads import workload
 from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
 from kubewright.kube.client import Object
+from kubewright.node.config.labels import API_SERVER_LABEL
 from kubewright.node.config.machine import ETC, PKI, Certificate
 from kubewright.node.config.parts import Parts, json_file
 from kubewright.spec.model.aws.authentication import IamAuthenticator
@@ -109,10 +110,16 @@ def _pod(context: AwsAddOnContext, spec: IamAuthenticator) -> Object:
             for path, volume in volumes.items()
         ],
     }
+    place: Object = {"nodeSelector": {CONTROL_PLANE: ""}}
+    if context.has_api_server_groups:
+        roles = ({"key": key, "operator": "Exists"} for key in (CONTROL_PLANE, API_SERVER_LABEL))
+        terms = {"nodeSelectorTerms": [{"matchExpressions": [each]} for each in roles]}
+        rule = {"requiredDuringSchedulingIgnoredDuringExecution": terms}
+        place = {"affinity": {"nodeAffinity": rule}}
     return {
         "priorityClassName": "system-node-critical",
         "hostNetwork": True,
-        "nodeSelector": {CONTROL_PLANE: ""},
+        **place,
         "tolerations": [{"operator": "Exists"}],
         "containers": [container],
         "volumes": list(volumes.values()),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from kubewright.addons import coredns
+from kubewright.addons import coredns, kindnet, nvidia
 from kubewright.addons.chart import Chart, Values
 from kubewright.addons.monitoring import metrics_server, problem_detector
 from kubewright.addons.networks import network_objects
@@ -24,6 +24,8 @@ _AFTER_THE_NETWORK: tuple[Callable[[AwsAddOnContext], Chart | None], ...] = (
     storage.ebs_driver,
     nodes.termination_handler,
     nodes.autoscaler,
+    nodes.karpenter,
+    nvidia.device_plugin,
     coredns.autoscaler,
     metrics_server,
     problem_detector,
@@ -35,7 +37,8 @@ _AFTER_THE_NETWORK: tuple[Callable[[AwsAddOnContext], Chart | None], ...] = (
 
 def versions(kubernetes: str) -> dict[str, str]:
     """Return the version of every add-on, whether or not a cluster has it."""
-    return chart_versions((*SOURCES, *AWS_SOURCES), kubernetes) | IMAGES_BY_MINOR[minor(kubernetes)]
+    of_charts = chart_versions((*SOURCES, *AWS_SOURCES), kubernetes)
+    return of_charts | IMAGES_BY_MINOR[minor(kubernetes)] | kindnet.VERSIONS
 
 
 def charts(context: AwsAddOnContext) -> list[Chart]:
@@ -48,6 +51,9 @@ def objects(context: AwsAddOnContext) -> list[Values]:
     """Return the objects that are in no chart."""
     return [
         *network_objects(context),
+        *kindnet.kindnet(context),
+        *nodes.cloud_controller_config(context),
+        *nvidia.runtime_class(context),
         *storage.objects(context),
         *node_local_dns(context.spec),
         *authenticator(context),

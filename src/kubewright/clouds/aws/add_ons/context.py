@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kubewright.addons.chart import AddOnContext
@@ -26,6 +26,11 @@ class AwsAddOnContext(AddOnContext):
     """The ARN of the IRSA role of each of the user's service accounts, by NAMESPACE/NAME."""
     group_priorities: Mapping[str, int] = field(default_factory=dict)
     """The autoscalePriority of each autoscaling group that the autoscaler may resize."""
+    has_api_server_groups: bool = False
+    karpenter_queue_arn: str = ""
+    karpenter_roles: Sequence[str] = ()
+    """The ARNs of the IAM roles of the instances that Karpenter launches."""
+    has_static_node_pools: bool = False
 
     @property
     def tags(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Configure the cloud controller manager, the cluster autoscaler and the termination handler."""
+"""Configure the cloud controller manager, the two autoscalers and the termination handler."""
 
 from __future__ import annotations
 
@@ -8,16 +8,25 @@ from kubewright.addons.chart import Chart, Controller, Values
 from kubewright.addons.values import (
     API_HOST,
     API_PORT,
+    CONTROL_PLANE,
+    bootstrap_tolerations,
     flags,
     given,
     image,
     resources,
     spread,
 )
+from kubewright.addons.workloads import in_system
 from kubewright.clouds.aws.add_ons import permissions
 from kubewright.clouds.aws.add_ons.context import AwsAddOnContext
-from kubewright.clouds.aws.add_ons.sources import AUTOSCALER, CLOUD_CONTROLLER, TERMINATION_HANDLER
+from kubewright.clouds.aws.add_ons.sources import (
+    AUTOSCALER,
+    CLOUD_CONTROLLER,
+    KARPENTER,
+    TERMINATION_HANDLER,
+)
 from kubewright.spec.model.add_ons import ClusterAutoscaler
+from kubewright.spec.model.aws.scaling import parse_gates
 
 
 def cloud_controller(context: AwsAddOnContext) -> Chart:
@@ -34,8 +43,9 @@ def cloud_controller(context: AwsAddOnContext) -> Chart:
         # Its default is among the ports that are kept for the node's own processes.
         "secure-port": 10268,
         "v": spec.log_level,
+        "cloud-config": "/etc/cloud-config/cloud.conf" if context.spec.is_ipv6 else None,
     }
-    values = {
+    values: Values = {
         "image": image(spec.image) or {"tag": context.versions[f"image.{name}"]},
         "args": flags(arguments),
         "serviceAccountName": name,
@@ -48,8 +58,54 @@ def cloud_controller(context: AwsAddOnContext) -> Chart:
         "tolerations": [{"operator": "Exists"}],
         "resources": resources(spec.cpu_request),
     }
+    if context.spec.is_ipv6:
+        values["extraVolumes"] = [{"name": "config", "configMap": {"name": name}}]
+        values["extraVolumeMounts"] = [{"name": "config", "mountPath": "/etc/cloud-config"}]
     return CLOUD_CONTROLLER.configured(
         context, values, Controller(name, name, permissions.cloud_controller(context))
+    )
+
+
+def cloud_controller_config(context: AwsAddOnContext) -> list[Values]:
+    """Return the file without which it knows no IPv6 address, and so initializes no such node."""
+    text = "[Global]\nNodeIPFamilies = ipv6\nNodeIPFamilies = ipv4\n"
+    config = in_system("v1", "ConfigMap", CLOUD_CONTROLLER.name, data={"cloud.conf": text})
+    return [config] if context.spec.is_ipv6 else []
+
+
+def karpenter(context: AwsAddOnContext) -> Chart | None:
+    name, spec = KARPENTER.name, context.spec.karpenter
+    if not spec.enabled:
+        return None
+    gates = {"StaticCapacity": True} if context.has_static_node_pools else {}
+    gates |= parse_gates(spec.feature_gates)
+    settings = {
+        "clusterName": context.name,
+        # Only the user data of EKS' own AMIs has it. Without one, Karpenter would ask EKS.
+        "clusterEndpoint": "https://kubernetes.default.svc",
+        "interruptionQueue": context.karpenter_queue_arn.rpartition(":")[2],
+        "featureGates": {gate[0].lower() + gate[1:]: is_on for gate, is_on in gates.items()},
+    }
+    controller = {
+        # The chart would keep its own digest beside another tag.
+        "image": image(spec.image) | {"digest": ""} if spec.image else None,
+        "resources": resources(spec.cpu_request, spec.memory_request, None, spec.memory_limit),
+        # On the node's network, the chart's 8080 and 8081 are too likely to be taken.
+        "metrics": {"port": 9480},
+        "healthProbe": {"port": 9481},
+    }
+    values = {
+        "serviceAccount": {"name": name},
+        "replicas": context.replicas,
+        "logLevel": spec.log_level,
+        "settings": given(settings),
+        "controller": given(controller),
+        # It must run while the cluster has no worker.
+        "nodeSelector": {CONTROL_PLANE: ""},
+        "tolerations": bootstrap_tolerations(context),
+    }
+    return KARPENTER.configured(
+        context, values, Controller(name, name, permissions.karpenter(context))
     )
 
 

@@ -73,9 +73,6 @@ def ebs_driver(context: AwsAddOnContext) -> list[Statement]:
         own += " ec2:DeleteSnapshot ec2:EnableFastSnapshotRestores ec2:LockSnapshot"
     reads = """AvailabilityZones InstanceTypes Instances Snapshots Tags VolumeStatus Volumes
         VolumesModifications"""
-    keys = "kms:Decrypt kms:DescribeKey kms:GenerateDataKey* kms:ReEncrypt*"
-    through_ec2: Condition = {"StringLike": {"kms:ViaService": f"ec2.{context.region}.*"}}
-    for_ebs: Condition = {"Bool": {"kms:GrantIsForAWSResource": "true"}}
     return [
         _allow(_describe(reads)),
         _allow(make, when=_made_for(context, "Request")),
@@ -83,9 +80,15 @@ def ebs_driver(context: AwsAddOnContext) -> list[Statement]:
         # Making is here too, for the snapshot or volume that a new one is made from.
         _allow(f"{own} {make}", when=_made_for(context)),
         _allow(attach, _ec2(context, "instance"), when=_of_cluster(context)),
-        _allow(keys, when=through_ec2),
-        _allow("kms:CreateGrant", when=through_ec2 | for_ebs),
+        *_use_volume_keys(context),
     ]
+
+
+def _use_volume_keys(context: AwsAddOnContext) -> list[Statement]:
+    keys = "kms:Decrypt kms:DescribeKey kms:GenerateDataKey* kms:ReEncrypt*"
+    through_ec2: Condition = {"StringLike": {"kms:ViaService": f"ec2.{context.region}.*"}}
+    for_ebs: Condition = {"Bool": {"kms:GrantIsForAWSResource": "true"}}
+    return [_allow(keys, when=through_ec2), _allow("kms:CreateGrant", when=through_ec2 | for_ebs)]
 
 
 def network_interfaces(context: AwsAddOnContext) -> list[Statement]:
@@ -121,6 +124,58 @@ def autoscaler(cluster: str) -> list[Statement]:
             when={"Null": {may_scale: "false"}},
         ),
     ]
+
+
+def karpenter(context: AwsAddOnContext) -> list[Statement]:
+    """Return the permissions to launch workers, and to terminate only those that it launched."""
+    reads = """CapacityReservations Images InstanceStatus InstanceTypeOfferings InstanceTypes
+        Instances LaunchTemplates PlacementGroups SecurityGroups SpotPriceHistory Subnets"""
+    profiles = "iam:GetInstanceProfile iam:ListInstanceProfiles"
+    launch = "ec2:CreateFleet ec2:RunInstances"
+    shared = (_ec2(context, kind) for kind in ("image", "security-group", "snapshot", "subnet"))
+    made = (
+        "fleet",
+        "instance",
+        "launch-template",
+        "network-interface",
+        "spot-instances-request",
+        "volume",
+    )
+    its_own, its_request = (
+        _equals(f"aws:{of}Tag/{tag_names.CLUSTER_ID}", context.cluster_id)
+        | {"Null": {f"aws:{of}Tag/{tag_names.NODE_POOL}": "false"}}
+        for of in ("Resource", "Request")
+    )
+    # The control plane and the operator take an instance's role from these tags.
+    no_role = {
+        f"aws:RequestTag/{key}": "true"
+        for key in (tag_names.CONTROL_PLANE, tag_names.API_SERVER, tag_names.BASTION)
+    }
+    later_tags = ["Name", "eks:eks-cluster-name", "karpenter.sh/nodeclaim"]
+    statements = [
+        _allow(f"{_describe(reads)} {profiles} pricing:GetProducts"),
+        _allow(launch, *shared),
+        _allow(
+            f"{launch} ec2:CreateLaunchTemplate",
+            *(_ec2(context, kind) for kind in made),
+            when=its_request,
+        ),
+        _allow(launch, _ec2(context, "launch-template"), when=its_own),
+        _allow("ec2:DeleteLaunchTemplate ec2:TerminateInstances", when=its_own),
+        _allow("ec2:CreateTags", when={"Null": _while_making("ec2")["Null"] | no_role}),
+        _allow(
+            "ec2:CreateTags",
+            when=its_own | {"ForAllValues:StringEquals": {"aws:TagKeys": later_tags}},
+        ),
+        _allow(
+            "iam:CreateServiceLinkedRole", when=_equals("iam:AWSServiceName", "spot.amazonaws.com")
+        ),
+        *_use_volume_keys(context),
+        _allow("sqs:DeleteMessage sqs:GetQueueUrl sqs:ReceiveMessage", context.karpenter_queue_arn),
+    ]
+    to_ec2: Condition = {"StringLike": {"iam:PassedToService": "ec2.*"}}
+    roles = context.karpenter_roles
+    return statements + ([_allow("iam:PassRole", *roles, when=to_ec2)] if roles else [])
 
 
 def termination_handler(context: AwsAddOnContext) -> list[Statement]:

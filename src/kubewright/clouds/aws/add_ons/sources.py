@@ -22,6 +22,7 @@ AUTOSCALER = ChartSource("cluster-autoscaler", "https://kubernetes.github.io/aut
 EXTERNAL_DNS = ChartSource(
     "external-dns", "https://kubernetes-sigs.github.io/external-dns", "1.21.1"
 )
+KARPENTER = ChartSource("karpenter", "oci://public.ecr.aws/karpenter", "1.14.1")
 
 AWS_SOURCES = (
     CLOUD_CONTROLLER,
@@ -31,6 +32,7 @@ AWS_SOURCES = (
     VPC_CNI,
     AUTOSCALER,
     EXTERNAL_DNS,
+    KARPENTER,
 )
 
 _CLOUD, _AUTOSCALER = f"image.{CLOUD_CONTROLLER.name}", f"image.{AUTOSCALER.name}"

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from ipaddress import ip_address
 from typing import Any
 
 import urllib3
 
 from kubewright.clock import Clock
 from kubewright.clouds.aws import inventory, tag_names
-from kubewright.clouds.aws.agent import identity, volumes
+from kubewright.clouds.aws.agent import identity, volumes, warm_pool
 from kubewright.clouds.aws.agent.controllers import give_credentials
 from kubewright.clouds.aws.agent.network import release_secondary_enis
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of, where
 from kubewright.clouds.aws.bucket import Bucket
-from kubewright.errors import TemporaryError
+from kubewright.errors import KubewrightError, TemporaryError
 from kubewright.kube.client import Client, Object
 from kubewright.kube.volumes import retained_volumes
 from kubewright.node.agent.platform import (
@@ -35,14 +37,17 @@ from kubewright.store import aws_kms
 
 class Ec2Platform(HostPlatform):
     def __init__(self) -> None:
-        self.cluster_id = boot_settings()["cluster_id"]
+        boot = boot_settings()
+        self.cluster_id, self._is_ipv6 = boot["cluster_id"], boot.get("ip_family") == "ipv6"
+        self._has_warm_pool = "warm_pool" in boot
 
     @classmethod
     def open_store(cls, url: str) -> Bucket:
         return Bucket(Aws(boot_settings()["store_region"], Clock()), url)
 
     def this_host(self) -> HostInfo:
-        return HostInfo(self.name, self.document["privateIp"], self.document["availabilityZone"])
+        address = _metadata("meta-data/ipv6") if self._is_ipv6 else self.document["privateIp"]
+        return HostInfo(self.name, str(ip_address(address)), self.document["availabilityZone"])
 
     def prove_identity(self) -> dict[str, str]:
         return identity.sign(self.aws, self.cluster_id)
@@ -54,10 +59,10 @@ class Ec2Platform(HostPlatform):
         # Whoever may assume a role chooses the name of the session, so the role must be its own.
         if role not in identity.roles_of(self.aws, instance):
             raise JoinRefused(f"{role} is not the role of {name}")
-        return _host_info(instance)
+        return self._host_info(instance)
 
     def find_host(self, name: str) -> HostInfo | None:
-        return _host_info(instance) if (instance := self.instance(name)) else None
+        return self._host_info(instance) if (instance := self.instance(name)) else None
 
     def control_plane(self) -> list[HostInfo]:
         instances = inventory.instances(self.aws, self.cluster_id, tag_key=tag_names.CONTROL_PLANE)
@@ -67,9 +72,22 @@ class Ec2Platform(HostPlatform):
             if tags_of(volume)[tag_names.ETCD] == "main"
         }
         return [
-            replace(_host_info(each), etcd_member=members.get(each["InstanceId"]))
+            replace(self._host_info(each), etcd_member=members.get(each["InstanceId"]))
             for each in instances
         ]
+
+    def api_servers(self) -> list[HostInfo]:
+        instances = inventory.instances(
+            self.aws, self.cluster_id, tag_key=tag_names.API_SERVER, instance_state_name="running"
+        )
+        return list(map(self._host_info, instances))
+
+    def is_in_warm_pool(self) -> bool:
+        return self._has_warm_pool and warm_pool.is_warming(self.aws, self.name)
+
+    def finish_launch(self) -> None:
+        if self._has_warm_pool:
+            warm_pool.complete_hook(self.aws, self.name)
 
     def report(self, name: str, report: HostReport) -> None:
         expires = report.certificates_expire
@@ -114,7 +132,11 @@ class Ec2Platform(HostPlatform):
         )
 
     def chart_variables(self) -> Mapping[str, Callable[[], str]]:
-        return {"VPC_ID": lambda: self.instance(self.name)["VpcId"]}
+        def ipv6_cidr() -> str:
+            interface = f"meta-data/network/interfaces/macs/{_metadata('meta-data/mac')}"
+            return _metadata(f"{interface}/vpc-ipv6-cidr-blocks").split()[0]
+
+        return {"VPC_ID": lambda: self.instance(self.name)["VpcId"], "IPV6_CIDR": ipv6_cidr}
 
     def adapt_add_on(self, release: Mapping[str, Any], objects: list[Object]) -> None:
         give_credentials(objects, release, self.aws.region)
@@ -134,12 +156,7 @@ class Ec2Platform(HostPlatform):
     @cached_property
     def document(self) -> Raw:
         """The instance identity document, from the metadata service."""
-        service = os.environ.get("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://169.254.169.254")
-        root, lifetime = f"{service.rstrip('/')}/latest", "X-aws-ec2-metadata-token-ttl-seconds"
-        token = urllib3.request("PUT", f"{root}/api/token", headers={lifetime: "60"}, timeout=5)
-        headers = {"X-aws-ec2-metadata-token": token.data.decode()}
-        url = f"{root}/dynamic/instance-identity/document"
-        return dict(urllib3.request("GET", url, headers=headers, timeout=5).json())
+        return dict(json.loads(_metadata("dynamic/instance-identity/document")))
 
     @property
     def name(self) -> str:
@@ -170,17 +187,31 @@ class Ec2Platform(HostPlatform):
                     "ec2", "delete_tags", Resources=[name], Tags=[{"Key": tag_names.RETAINED}]
                 )
 
+    def _host_info(self, instance: Raw) -> HostInfo:
+        tags = tags_of(instance)
+        prefixes = inventory.primary_eni(instance).get("Ipv6Prefixes", ()) if self._is_ipv6 else ()
+        return HostInfo(
+            instance["InstanceId"],
+            inventory.address(instance, ipv6=self._is_ipv6),
+            instance["Placement"]["AvailabilityZone"],
+            control_plane=tag_names.CONTROL_PLANE in tags,
+            config_digest=tags.get(tag_names.CONFIG, ""),
+            deregistered=tags.get(tag_names.DEREGISTERED) == "true",
+            keys_stamp=tags.get(tag_names.KEYS, ""),
+            lifecycle=instance.get("InstanceLifecycle") or "on-demand",
+            public_address=instance.get("PublicIpAddress", ""),
+            identity=instance.get("IamInstanceProfile", {}).get("Arn", "").rpartition("/")[2],
+            pod_cidr=next((each["Ipv6Prefix"] for each in prefixes), ""),
+        )
 
-def _host_info(instance: Raw) -> HostInfo:
-    tags = tags_of(instance)
-    return HostInfo(
-        instance["InstanceId"],
-        instance.get("PrivateIpAddress", ""),
-        instance["Placement"]["AvailabilityZone"],
-        control_plane=tag_names.CONTROL_PLANE in tags,
-        config_digest=tags.get(tag_names.CONFIG, ""),
-        deregistered=tags.get(tag_names.DEREGISTERED) == "true",
-        keys_stamp=tags.get(tag_names.KEYS, ""),
-        lifecycle=instance.get("InstanceLifecycle") or "on-demand",
-        public_address=instance.get("PublicIpAddress", ""),
-    )
+
+def _metadata(path: str) -> str:
+    """Ask the metadata service. An instance with only IPv6 has a link-local IPv4 address for it."""
+    service = os.environ.get("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://169.254.169.254")
+    root, lifetime = f"{service.rstrip('/')}/latest", "X-aws-ec2-metadata-token-ttl-seconds"
+    token = urllib3.request("PUT", f"{root}/api/token", headers={lifetime: "60"}, timeout=5)
+    headers = {"X-aws-ec2-metadata-token": token.data.decode()}
+    answer = urllib3.request("GET", f"{root}/{path}", headers=headers, timeout=5)
+    if answer.status != 200:
+        raise KubewrightError(f"the metadata service answers {answer.status} for {path}")
+    return answer.data.decode().strip()

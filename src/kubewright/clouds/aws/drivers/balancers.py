@@ -88,6 +88,7 @@ class LoadBalancer(_Balancing):
             else None,
             "Name": raw["LoadBalancerName"],
             "Internal": raw["Scheme"] == "internal",
+            "IpAddressType": raw["IpAddressType"] if self.context.spec.is_ipv6 else None,
             "SecurityGroups": self.refs("SecurityGroup", raw.get("SecurityGroups", ())),
             "EnableCrossZoneLoadBalancing": settings.get(_CROSS_ZONE) == "true",
             "Tags": self.tags(name, tags_of(raw)),
@@ -127,7 +128,7 @@ class LoadBalancer(_Balancing):
             Tags=tag_list(new["Tags"]),
             retry_on=(*NOT_YET, "InvalidSecurityGroup"),
             retry_for=60,
-            **pick(new, "Name Subnets SubnetMappings SecurityGroups"),
+            **pick(new, "Name Subnets SubnetMappings SecurityGroups IpAddressType"),
         )["LoadBalancers"][0]
         self.change(name, raw, new, new)
         return raw
@@ -137,6 +138,7 @@ class LoadBalancer(_Balancing):
             ("set_subnets", "Subnets"),
             ("set_subnets", "SubnetMappings"),
             ("set_security_groups", "SecurityGroups"),
+            ("set_ip_address_type", "IpAddressType"),
         ):
             if new.get(key) != old.get(key):
                 self.call(operation, **pick(raw, self.key), **pick(new, key))

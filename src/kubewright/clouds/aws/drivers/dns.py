@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import product
 
 from kubewright.clouds.aws.api import Raw
 from kubewright.clouds.aws.drivers.base import AwsDriver, pick
@@ -86,12 +87,13 @@ class DnsRecord(_Records):
 
     def find(self) -> dict[str, Raw]:
         found = {}
-        for zone, name in self.ever_used():
-            if raw := _record_set(self, zone, name, "A"):
+        suffixes = {"A": "", "AAAA": "-AAAA"} if self.context.spec.is_ipv6 else {"A": ""}
+        for (zone, name), (form, suffix) in product(self.ever_used(), suffixes.items()):
+            if raw := _record_set(self, zone, name, form):
                 if self.name_of(zone, owner_name(name)) in self.all_of("DnsOwner"):
-                    found[self.name_of(zone, name)] = raw
+                    found[self.name_of(zone, name + suffix)] = raw
                 else:
-                    self.foreign.add(self.name_of(zone, name))
+                    self.foreign.add(self.name_of(zone, name + suffix))
         return found
 
 

@@ -65,7 +65,9 @@ class SecurityGroupRule(AwsDriver):
         for name, group in self.all_of("SecurityGroup").items():
             for direction, ports, peer, _ in self._openings(group):
                 made = rule(Ref("SecurityGroup", name), direction, ports, peer)
-                found[made.name] = dict(made.attributes)
+                # In a VPC with IPv6, AWS gives each new group this rule.
+                if (direction, peer) != ("egress", "::/0") or made.name in self.desired:
+                    found[made.name] = dict(made.attributes)
         mark = rule_description(self.context.cluster_id)
         for group in self._existing_groups():
             for direction, ports, peer, description in self._openings(group):
@@ -105,9 +107,10 @@ class SecurityGroupRule(AwsDriver):
         known = self.context.aws_status.existing_security_groups
         for direction, key in _LISTS.items():
             for each in group.get(key, ()):
-                ports = (each["IpProtocol"], 0, 0)
-                if each["IpProtocol"] in _HAVE_PORTS:
-                    ports = (each["IpProtocol"], each["FromPort"], each["ToPort"])
+                protocol = "icmpv6" if each["IpProtocol"] == "58" else each["IpProtocol"]
+                ports = (protocol, 0, 0)
+                if protocol in _HAVE_PORTS:
+                    ports = (protocol, each["FromPort"], each["ToPort"])
                 for listed, field, _ in _PEERS:
                     for item in each.get(listed, ()):
                         peer = self.ref("SecurityGroup", item[field])

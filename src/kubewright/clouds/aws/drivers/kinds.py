@@ -12,12 +12,14 @@ from kubewright.clouds.aws.drivers import (
     network,
     storage,
     termination_queue,
+    warm_pools,
 )
 from kubewright.clouds.aws.drivers.base import AwsDeletingDriver, AwsDriver
 
 DESIRED: tuple[type[AwsDriver], ...] = (
     *(network.Vpc, network.VpcCidr, network.Subnet, network.InternetGateway, network.ElasticIp),
     *(network.NatGateway, network.RouteTable, network.Route, network.RouteTableAssociation),
+    network.EgressOnlyGateway,
     *(firewall.SecurityGroup, firewall.SecurityGroupRule),
     *(iam.OidcProvider, iam.Role, iam.RolePolicy, iam.PolicyAttachment, iam.InstanceProfile),
     *(balancers.LoadBalancer, balancers.TargetGroup, balancers.Listener),
@@ -29,9 +31,10 @@ DESIRED: tuple[type[AwsDriver], ...] = (
         termination_queue.EventTarget,
         machines.LifecycleHook,
     ),
+    *(warm_pools.WarmPoolHook, warm_pools.WarmPool),
 )
 LEFTOVERS: tuple[type[AwsDeletingDriver], ...] = (
     *(leftovers.Instance, leftovers.ServiceBalancer, leftovers.ClassicServiceBalancer),
     *(leftovers.ServiceTargetGroup, leftovers.ServiceSecurityGroup, leftovers.PodInterface),
-    leftovers.PersistentVolume,
+    *(leftovers.KarpenterTemplate, leftovers.PersistentVolume),
 )

@@ -32,19 +32,34 @@ class _Leftover(AwsDeletingDriver):
 
 
 class Instance(_Leftover):
-    """The instances that a roll has detached from their autoscaling group."""
+    """The instances that a roll has detached from their autoscaling group, and Karpenter's."""
 
     kind, key = "Instance", "InstanceId"
     gone = ("InvalidInstanceID.NotFound",)
 
     def find(self) -> dict[str, Raw]:
-        found = inventory.instances(
-            self.cache.aws, self.context.cluster_id, tag_key=tag_names.DETACHED
-        )
+        keys = [tag_names.DETACHED]
+        keys += [tag_names.NODE_POOL] if self.context.aws_status.has_had_karpenter else []
+        aws, cluster_id = self.cache.aws, self.context.cluster_id
+        found = (one for key in keys for one in inventory.instances(aws, cluster_id, tag_key=key))
         return {each[self.key]: each for each in found}
 
     def remove(self, raw: Raw) -> None:
         self.discard("terminate_instances", InstanceIds=[raw[self.key]])
+
+
+class KarpenterTemplate(_Leftover):
+    kind, key = "KarpenterLaunchTemplate", "LaunchTemplateId"
+    gone = ("InvalidLaunchTemplateId.NotFound",)
+
+    def find(self) -> dict[str, Raw]:
+        if not self.context.aws_status.has_had_karpenter:
+            return {}
+        found = self.tagged("describe_launch_templates", "LaunchTemplates", MaxResults=200)
+        return {e["LaunchTemplateName"]: e for e in found if tag_names.NODE_CLASS in tags_of(e)}
+
+    def remove(self, raw: Raw) -> None:
+        self.discard("delete_launch_template", **pick(raw, self.key))
 
 
 class ServiceBalancer(_Leftover):

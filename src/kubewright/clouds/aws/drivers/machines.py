@@ -6,6 +6,7 @@ import base64
 import gzip
 from collections.abc import Collection
 from copy import deepcopy
+from typing import ClassVar
 
 from kubewright.clouds.aws import inventory, tag_names
 from kubewright.clouds.aws.api import Aws, Raw, tag_list, tags_of, where
@@ -77,6 +78,7 @@ class LaunchTemplate(AwsDriver):
 
     def find(self) -> dict[str, Raw]:
         found = self.tagged("describe_launch_templates", "LaunchTemplates", MaxResults=200)
+        found = [each for each in found if tag_names.NODE_CLASS not in tags_of(each)]
         if len(found) > _TEMPLATES_READ_SINGLY:
             latest = {each[self.key]: each for each in self._latest_versions()}
             found = [each | {"Latest": latest.get(each[self.key])} for each in found]
@@ -240,23 +242,25 @@ def _tag_list(name: str, tags: dict[str, str]) -> list[Raw]:
 class LifecycleHook(AwsDriver):
     kind, key, service = "LifecycleHook", "LifecycleHookName", "autoscaling"
     gone = ("No Lifecycle Hook found", "not found")
-    needs = ("AutoscalingGroup", "EventTarget")
+    needs: ClassVar[tuple[str, ...]] = ("AutoscalingGroup", "EventTarget")
+    suffix, name_form = HOOK, f"{{}}-{HOOK}"
 
     def find(self) -> dict[str, Raw]:
-        """List the hooks. They exist only while the termination handler's queue does."""
-
         def listed(group: Raw) -> list[Raw]:
             at = pick(group, "AutoScalingGroupName")
             return list(self.call("describe_lifecycle_hooks", **at)["LifecycleHooks"])
 
-        groups = list(self.all_of("AutoscalingGroup").values())
-        groups = groups if self.desired or self.all_of("Queue") else []
+        groups = list(self.all_of("AutoscalingGroup").values()) if self.may_exist() else []
         return {
-            f"{tags_of(group).get(tag_names.GROUP)}-{HOOK}": hook
+            self.name_form.format(tags_of(group).get(tag_names.GROUP)): hook
             for group, hooks in zip(groups, each_of(listed, groups), strict=True)
             for hook in hooks
-            if hook[self.key].endswith(HOOK)
+            if hook[self.key].endswith(self.suffix)
         }
+
+    def may_exist(self) -> bool:
+        """The termination handler's hooks exist only while its queue does."""
+        return bool(self.desired or self.all_of("Queue"))
 
     def read(self, name: str, raw: Raw) -> Raw:
         group = self.ref("AutoscalingGroup", raw["AutoScalingGroupName"])

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from kubewright.clouds.aws.api import Raw, tags_of, where
+from kubewright.clouds.aws.api import Raw, ipv6_cidrs, tags_of, where
 from kubewright.clouds.aws.drivers.base import NOT_YET, AwsDriver, pick, tag_specifications
-from kubewright.clouds.aws.model.network import ANYWHERE, route_name
+from kubewright.clouds.aws.model.context import nth_ipv6_subnet
+from kubewright.clouds.aws.model.network import ANYWHERE, ANYWHERE_IPV6, NAT64, route_name
 from kubewright.errors import KubewrightError
+from kubewright.spec.model.aws.values import ipv6_subnet_number
 
+_HAS_IPV6 = "AmazonProvidedIpv6CidrBlock"
+_IPV6_SETTINGS = ("AssignIpv6AddressOnCreation", "EnableDns64")
+_DESTINATION = "DestinationCidrBlock DestinationIpv6CidrBlock"
 _DNS = ("EnableDnsHostnames", "EnableDnsSupport")
 
 
 class Vpc(AwsDriver):
-    kind, key, fixed = "Vpc", "VpcId", ("CidrBlock",)
+    kind, key, fixed = "Vpc", "VpcId", ("CidrBlock", _HAS_IPV6)
     gone = ("InvalidVpcID.NotFound",)
 
     def find(self) -> dict[str, Raw]:
@@ -19,6 +24,10 @@ class Vpc(AwsDriver):
 
     def read(self, name: str, raw: Raw) -> Raw:
         found = {"CidrBlock": raw["CidrBlock"], "Tags": self.tags(name, tags_of(raw))}
+        # An IPv4 cluster leaves alone an IPv6 CIDR that its owner has added.
+        found[_HAS_IPV6] = self.context.spec.is_ipv6 and bool(
+            raw.get("Ipv6CidrBlockAssociationSet")
+        )
         for key in _DNS:
             answer = self.call(
                 "describe_vpc_attribute", VpcId=raw["VpcId"], Attribute=f"e{key[1:]}"
@@ -28,7 +37,7 @@ class Vpc(AwsDriver):
 
     def make(self, name: str, new: Raw) -> Raw:
         raw: Raw = self.call(
-            "create_vpc", CidrBlock=new["CidrBlock"], **tag_specifications("vpc", new)
+            "create_vpc", **pick(new, f"CidrBlock {_HAS_IPV6}"), **tag_specifications("vpc", new)
         )["Vpc"]
         self.change(name, raw, new, {})
         return raw
@@ -70,20 +79,48 @@ class VpcCidr(AwsDriver):
 class Subnet(AwsDriver):
     kind, key, needs = "Subnet", "SubnetId", ("Vpc", "VpcRange")
     gone = ("InvalidSubnetID.NotFound",)
-    fixed = ("AvailabilityZone", "CidrBlock", "VpcId")
+    fixed = ("AvailabilityZone", "CidrBlock", "Ipv6CidrBlock", "VpcId")
 
     def find(self) -> dict[str, Raw]:
         return self.by_name(self.tagged("describe_subnets", "Subnets"))
 
     def read(self, name: str, raw: Raw) -> Raw:
         own = {"VpcId": self.ref("Vpc", raw["VpcId"]), "Tags": self.tags(name, tags_of(raw))}
-        return pick(raw, "AvailabilityZone CidrBlock") | own
+        found = pick(raw, "AvailabilityZone CidrBlock") | own
+        for cidr in ipv6_cidrs(raw)[:1] if self.context.spec.is_ipv6 else ():
+            place = cidr if self.context.spec.network_id else f"/64#{ipv6_subnet_number(cidr):x}"
+            found |= pick(raw, "AssignIpv6AddressOnCreation EnableDns64 Ipv6Native")
+            found["Ipv6CidrBlock"] = place
+        return found
 
     def make(self, name: str, new: Raw) -> Raw:
-        given = pick(new, "VpcId AvailabilityZone CidrBlock") | tag_specifications("subnet", new)
+        given = pick(new, "VpcId AvailabilityZone CidrBlock Ipv6CidrBlock Ipv6Native")
+        given |= tag_specifications("subnet", new)
+        if (place := given.get("Ipv6CidrBlock", "")).startswith("/"):
+            given["Ipv6CidrBlock"] = nth_ipv6_subnet(self._ipv6_cidr_of(new["VpcId"]), place)
         # A further CIDR of the VPC takes a moment to be usable.
         retry_on = (*NOT_YET, "InvalidSubnet.Range")
-        return dict(self.call("create_subnet", retry_on=retry_on, retry_for=60, **given)["Subnet"])
+        raw: Raw = self.call("create_subnet", retry_on=retry_on, retry_for=60, **given)["Subnet"]
+        self.change(name, raw, new, raw)
+        return raw
+
+    def change(self, name: str, raw: Raw, new: Raw, old: Raw) -> None:
+        # The subnet's IPv6 CIDR takes a moment to be associated.
+        waits = (*NOT_YET, "InvalidParameterValue")
+        for key in (key for key in _IPV6_SETTINGS if bool(new.get(key)) != bool(old.get(key))):
+            given = {**pick(raw, self.key), key: {"Value": bool(new.get(key))}}
+            self.call("modify_subnet_attribute", retry_on=waits, retry_for=60, **given)
+
+    def _ipv6_cidr_of(self, vpc: str) -> str:
+        found: list[str] = []
+
+        def pending_reason() -> str | None:
+            for each in self.pages("describe_vpcs", "Vpcs", Filters=where(vpc_id=vpc)):
+                found.extend(ipv6_cidrs(each))
+            return None if found else "AWS has not associated it yet"
+
+        self.wait(f"the IPv6 CIDR of {vpc}", pending_reason)
+        return found[0]
 
     def remove(self, raw: Raw) -> None:
         self.discard("delete_subnet", SubnetId=raw["SubnetId"])
@@ -117,6 +154,27 @@ class InternetGateway(AwsDriver):
             given = pick(raw, self.key) | pick(each, "VpcId")
             self.discard("detach_internet_gateway", ignore=detached, **given)
         self.discard("delete_internet_gateway", **pick(raw, self.key))
+
+
+class EgressOnlyGateway(AwsDriver):
+    kind, key, needs = "EgressOnlyGateway", "EgressOnlyInternetGatewayId", ("Vpc",)
+    gone, fixed = ("InvalidGatewayID.NotFound", "InvalidEgressOnlyInternetGatewayId"), ("VpcId",)
+
+    def find(self) -> dict[str, Raw]:
+        listed = ("describe_egress_only_internet_gateways", "EgressOnlyInternetGateways")
+        return self.by_name(self.tagged(*listed)) if self.context.spec.is_ipv6 else {}
+
+    def read(self, name: str, raw: Raw) -> Raw:
+        vpc = next((self.ref("Vpc", each["VpcId"]) for each in raw["Attachments"]), None)
+        return {"VpcId": vpc, "Tags": self.tags(name, tags_of(raw))}
+
+    def make(self, name: str, new: Raw) -> Raw:
+        given = pick(new, "VpcId") | tag_specifications("egress-only-internet-gateway", new)
+        made = self.call("create_egress_only_internet_gateway", retry_on=NOT_YET, **given)
+        return dict(made["EgressOnlyInternetGateway"])
+
+    def remove(self, raw: Raw) -> None:
+        self.discard("delete_egress_only_internet_gateway", **pick(raw, self.key))
 
 
 class ElasticIp(AwsDriver):
@@ -201,33 +259,35 @@ class RouteTable(AwsDriver):
 
 
 class Route(AwsDriver):
-    """Manages the default route, and those to a CIDR that `additionalRoutes` has ever had.
+    """Manages the default routes, NAT64's, and those that `additionalRoutes` has ever had.
 
     The others are the cloud controller's, or the user's.
     """
 
     kind, key = "Route", "RouteTableId"
     gone = ("InvalidRoute.NotFound", "InvalidRouteTableID.NotFound")
-    needs = ("RouteTable", "InternetGateway", "NatGateway")
+    needs = ("RouteTable", "InternetGateway", "EgressOnlyGateway", "NatGateway")
 
     def find(self) -> dict[str, Raw]:
         ours = {ANYWHERE, *self.context.aws_status.route_cidrs}
+        ours |= {ANYWHERE_IPV6, NAT64} if self.context.spec.is_ipv6 else set()
         return {
             route_name(name, self.context.name, cidr): route | pick(table, self.key)
             for name, table in self.all_of("RouteTable").items()
             for route in table["Routes"]
-            if (cidr := route.get("DestinationCidrBlock")) in ours
-            and route.get("Origin") != "EnableVgwRoutePropagation"
+            for cidr in pick(route, _DESTINATION).values()
+            if cidr in ours and route.get("Origin") != "EnableVgwRoutePropagation"
         }
 
     def read(self, name: str, raw: Raw) -> Raw:
         # A route to an instance names its network interface too.
         machine = "InstanceId" if raw.get("InstanceId") else "NetworkInterfaceId"
-        found = pick(raw, f"DestinationCidrBlock TransitGatewayId VpcPeeringConnectionId {machine}")
+        found = pick(raw, f"{_DESTINATION} TransitGatewayId VpcPeeringConnectionId {machine}")
         kinds = {
             self.key: "RouteTable",
             "GatewayId": "InternetGateway",
             "NatGatewayId": "NatGateway",
+            "EgressOnlyInternetGatewayId": "EgressOnlyGateway",
         }
         return found | {
             key: self.ref(kind, raw[key]) for key, kind in kinds.items() if raw.get(key)
@@ -241,7 +301,7 @@ class Route(AwsDriver):
         self.call("replace_route", retry_on=NOT_YET, **new)
 
     def remove(self, raw: Raw) -> None:
-        self.discard("delete_route", **pick(raw, "RouteTableId DestinationCidrBlock"))
+        self.discard("delete_route", **pick(raw, f"RouteTableId {_DESTINATION}"))
 
 
 class RouteTableAssociation(AwsDriver):

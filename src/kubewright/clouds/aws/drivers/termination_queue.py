@@ -1,4 +1,4 @@
-"""The drivers of the termination handler's SQS queue, and of the EventBridge rules that feed it."""
+"""The drivers of the SQS queues for interruptions, and of their EventBridge rules."""
 
 from __future__ import annotations
 
@@ -15,7 +15,13 @@ class Queue(AwsDriver):
     gone = ("NonExistentQueue", "QueueDoesNotExist")
 
     def find(self) -> dict[str, Raw]:
-        name = self.context.names.queue
+        names = self.context.names
+        karpenters = (
+            self._own(names.karpenter_queue) if self.context.aws_status.has_had_karpenter else {}
+        )
+        return self._own(names.queue) | karpenters
+
+    def _own(self, name: str) -> dict[str, Raw]:
         if not (at := pick(self.call("get_queue_url", QueueName=name, ignore=self.gone), self.key)):
             return {}
         tags = self.call("list_queue_tags", **at).get("Tags", {})

@@ -18,13 +18,13 @@ PLACEHOLDER = "203.0.113.123"
 """What the API's record holds until the control plane has written its own addresses."""
 
 _TLS_POLICY = "ELBSecurityPolicy-TLS13-1-2-2021-06"
-_TARGETS = {Role.CONTROL_PLANE: "tcp", Role.BASTION: "bastion"}
+_TARGETS = {Role.CONTROL_PLANE: "tcp", Role.API_SERVER: "tcp", Role.BASTION: "bastion"}
 
 
 def target_groups(context: ModelContext, role: Role) -> list[Ref]:
-    has_one = role is Role.BASTION or (role is Role.CONTROL_PLANE and api_balancer(context.spec))
+    has_one = role is Role.BASTION or (role.serves_api and api_balancer(context.spec))
     prefixes = [_TARGETS[role]] if has_one else []
-    if role is Role.CONTROL_PLANE and has_one and api_port(context.spec) != 443:
+    if role.serves_api and has_one and api_port(context.spec) != 443:
         prefixes.append("tls")
     return [Ref("TargetGroup", context.names.balancer(each)) for each in prefixes]
 
@@ -44,6 +44,9 @@ def access(context: ModelContext) -> Iterator[Resource]:
             name = owner_name(resource.name)
             record = {"ZoneId": context.zone_id, "Name": name, "Type": "TXT", "TTL": 300}
             yield Resource("DnsOwner", name, record | {"Records": [owner_text(context)]})
+            if context.spec.is_ipv6:
+                attributes = {**resource.attributes, "Type": "AAAA"}
+                yield Resource("DnsRecord", f"{resource.name}-AAAA", attributes)
 
 
 def _access(context: ModelContext) -> Iterator[Resource]:
@@ -90,7 +93,7 @@ def balancer_subnets(context: ModelContext, internal: bool) -> list[Subnet]:
     for each in sorted(
         context.spec.subnets, key=lambda s: (s.is_public, s.type != "Utility", s.name)
     ):
-        if internal or each.is_public:
+        if each.is_public or (internal and each.has_ipv4):
             chosen.setdefault(each.zone, each)
     return list(chosen.values())
 
@@ -108,6 +111,8 @@ def _balancer(
         "EnableCrossZoneLoadBalancing": True,
         "Tags": context.tags(name),
     }
+    if context.spec.is_ipv6:
+        attributes["IpAddressType"] = "dualstack"
     if isinstance(settings, ApiLoadBalancer):
         attributes |= _api_settings(context, settings)
     return Resource("LoadBalancer", name, attributes)

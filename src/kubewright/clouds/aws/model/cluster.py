@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from kubewright.addons import rbac
@@ -18,11 +18,13 @@ from kubewright.clouds.aws.model import (
     firewall,
     groups,
     iam,
+    karpenter,
     network,
     storage,
     termination_queue,
 )
 from kubewright.clouds.aws.model.context import ModelContext
+from kubewright.clouds.aws.model.gpus import has_gpus
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Content, Json
 from kubewright.kube.client import Object
@@ -30,23 +32,22 @@ from kubewright.node.agent.store_layout import CHARTS_FILE, OBJECTS_FILE
 from kubewright.node.config.etcd import members
 from kubewright.node.config.machine import MachineConfig
 from kubewright.node.host.egress import image_mirror
+from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
 
 
 def resources(
     context: ModelContext, configs: Mapping[str, MachineConfig], public_keys: str
 ) -> list[Resource]:
-    add_on_context = _add_on_context(context)
-    charts = catalog.charts(add_on_context)
     found = [
         *network.network(context),
         *firewall.firewall(context),
         *access.access(context),
-        *iam.iam(context, charts),
+        *iam.iam(context, charts(context)),
         *storage.volumes(context),
         *groups.groups(context, configs),
         *termination_queue.notices(context),
-        *_add_on_files(context, add_on_context, charts),
+        *_add_on_files(context, configs),
         *(storage.discovery_files(context, public_keys) if context.issuer else ()),
     ]
     return [
@@ -101,6 +102,7 @@ def _autoscales_dns(context: ModelContext) -> bool:
 
 
 def _add_on_context(context: ModelContext) -> AwsAddOnContext:
+    node_pools = karpenter.managed_groups(context).values()
     return AwsAddOnContext(
         name=context.name,
         cluster_id=context.cluster_id,
@@ -127,13 +129,24 @@ def _add_on_context(context: ModelContext) -> AwsAddOnContext:
         group_priorities={
             context.names.group(name, Role.NODE): group.autoscale_priority
             for name, group in context.groups(Role.NODE).items()
-            if group.autoscale
+            if group.autoscale and not group.uses_karpenter
         },
+        has_gpus=any(has_gpus(context, each) for each in context.manifest.groups.values()),
+        has_api_server_groups=bool(context.groups(Role.API_SERVER)),
+        karpenter_queue_arn=context.arn("sqs", context.names.karpenter_queue, regional=True),
+        karpenter_roles=sorted({_role_arn(context, each) for each in node_pools}),
+        has_static_node_pools=any(each.minimum for each in node_pools),
     )
 
 
+def _role_arn(context: ModelContext, group: InstanceGroupSpec) -> str:
+    if group.iam.profile:
+        return context.aws_status.profile_roles[group.iam.profile]
+    return context.arn("iam", f"role/{context.names.role(group.role)}")
+
+
 def _add_on_files(
-    context: ModelContext, add_on_context: AwsAddOnContext, charts: Sequence[Chart]
+    context: ModelContext, configs: Mapping[str, MachineConfig]
 ) -> Iterator[Resource]:
     """Yield the files from which the control plane installs the add-ons."""
     # Labelled as an apply labels them, so that it finds nothing to do.
@@ -141,7 +154,7 @@ def _add_on_files(
         with_owner_metadata(each, Owner(ADD_ONS), None)
         for each in rbac.access() + name_server(context)
     ]
-    objects = own_objects(context)
+    objects = [*own_objects(context), *karpenter.objects(context, configs)]
     text = json.dumps({"shared": shared, "own": objects}, indent=1, sort_keys=True) + "\n"
     yield storage.file(context, "add-on-objects", context.store_url, OBJECTS_FILE, Content(text))
     yield storage.file(context, "add-on-charts", context.store_url, CHARTS_FILE, releases(context))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from ipaddress import IPv6Network
 
 from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.names import Names
@@ -14,7 +15,7 @@ from kubewright.node.config.machine import API_PORT
 from kubewright.node.host.egress import proxy_variables
 from kubewright.spec.manifest import Manifest
 from kubewright.spec.model.aws.access import ApiLoadBalancer
-from kubewright.spec.model.aws.values import region_of
+from kubewright.spec.model.aws.values import ipv6_subnet_number, region_of
 from kubewright.spec.model.cluster import ClusterSpec, Subnet
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.roles import Role
@@ -31,7 +32,8 @@ def region(manifest: Manifest) -> str:
 def api_balancer(spec: ClusterSpec) -> ApiLoadBalancer | None:
     if spec.api.load_balancer is not None or spec.api.dns is not None:
         return spec.api.load_balancer
-    by_record = spec.dns_type != "None" and all(each.is_public for each in spec.subnets)
+    is_public = all(each.is_public for each in spec.subnets)
+    by_record = spec.dns_type != "None" and is_public and not spec.is_ipv6
     return None if by_record else ApiLoadBalancer.empty()
 
 
@@ -55,6 +57,12 @@ def split_url(url: str) -> tuple[str, str]:
     """Return the bucket and the key prefix of an s3:// URL."""
     bucket, _, directory = url.removeprefix("s3://").partition("/")
     return bucket, directory.strip("/")
+
+
+def nth_ipv6_subnet(whole: str, place: str) -> str:
+    """Return the /64 that /64#N stands for in a VPC's CIDR."""
+    first = IPv6Network(whole).network_address
+    return f"{first + (ipv6_subnet_number(place) << 64)}/64"
 
 
 def ami_version_key(group: InstanceGroupSpec, architecture: str) -> str:
@@ -121,10 +129,21 @@ class ModelContext:
         return subnet.id or Ref("Subnet", self.names.of(subnet.name))
 
     def cidr(self, subnet: Subnet) -> str:
-        return subnet.cidr or self.aws_status.subnet_cidrs[subnet.name]
+        """Return the subnet's IPv4 CIDR, or nothing if it has only IPv6."""
+        return subnet.cidr or self.aws_status.subnet_cidrs.get(subnet.name, "")
+
+    def ipv6_cidr(self, subnet: Subnet) -> str:
+        """Return the subnet's /64 or, where AWS has yet to choose the VPC's /56, its /64#N."""
+        written, whole = str(subnet.ipv6_cidr), self.aws_status.existing_vpc_ipv6_cidr
+        if not self.spec.network_id:
+            return f"/64#{ipv6_subnet_number(written):x}"
+        return nth_ipv6_subnet(whole, written) if written[0] == "/" else str(IPv6Network(written))
 
     def groups(self, role: Role) -> dict[str, InstanceGroupSpec]:
         return {name: each for name, each in self.manifest.groups.items() if each.role is role}
+
+    def instance_profile(self, group: InstanceGroupSpec) -> str:
+        return (group.iam.profile or self.names.role(group.role)).rpartition("/")[2]
 
     def image(self, group: InstanceGroupSpec) -> str:
         return self.status.versions[ami_version_key(group, self.architecture(group))]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_port
-from kubewright.clouds.aws.model.network import ANYWHERE
+from kubewright.clouds.aws.model.network import ANYWHERE, ANYWHERE_IPV6
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Ref
 from kubewright.node.config.machine import API_PORT
@@ -22,6 +22,7 @@ _SSH: Ports = ("tcp", 22, 22)
 _API: Ports = ("tcp", API_PORT, API_PORT)
 # "Fragmentation needed", without which large packets vanish.
 _TOO_BIG: Ports = ("icmp", 3, 4)
+_TOO_BIG_IPV6: Ports = ("icmpv6", 2, 0)
 # Everything but etcd, and IP in IP for Calico.
 _TO_CONTROL_PLANE: list[Ports] = [
     ("tcp", 1, 2379),
@@ -62,8 +63,12 @@ def group_of(context: ModelContext, group: InstanceGroupSpec) -> Group:
 
 
 def groups_of(context: ModelContext, role: Role) -> list[Group]:
-    """Return the security groups of a role's machines. A role that has none keeps its own."""
-    used = (group_of(context, group) for group in context.groups(role).values())
+    """Return the security groups of a role's machines. A role that has none keeps its own.
+
+    The control plane's include those of the API servers, which need etcd's ports too.
+    """
+    alike = (g for g in context.manifest.groups.values() if _owner(g.role) is _owner(role))
+    used = (group_of(context, group) for group in alike)
     return sorted(set(used), key=str) or [_own(context, role)]
 
 
@@ -90,6 +95,8 @@ def firewall(context: ModelContext) -> Iterator[Resource]:
             }
             yield Resource("SecurityGroup", group.name, attributes)
             yield rule(group, "egress", _ALL, ANYWHERE)
+            if context.spec.is_ipv6:
+                yield rule(group, "egress", _ALL, ANYWHERE_IPV6)
     for peer, ports, group in dict.fromkeys(
         [*_inside(context), *_to_api(context), *_to_ssh(context)]
     ):
@@ -98,7 +105,11 @@ def firewall(context: ModelContext) -> Iterator[Resource]:
 
 
 def _own(context: ModelContext, role: Role) -> Ref:
-    return Ref("SecurityGroup", context.names.security_group(role))
+    return Ref("SecurityGroup", context.names.security_group(_owner(role)))
+
+
+def _owner(role: Role) -> Role:
+    return Role.CONTROL_PLANE if role.serves_api else role
 
 
 def _purposes(context: ModelContext) -> dict[Group, str]:
@@ -121,6 +132,8 @@ def _inside(context: ModelContext) -> Iterator[_Opening]:
     yield from product(masters, [_ALL], masters + nodes)
     yield from product(nodes, [_ALL], nodes)
     yield from product(nodes, _TO_CONTROL_PLANE, masters)
+    if context.spec.is_ipv6:
+        yield from product(nodes, [("icmpv6", -1, -1)], masters)
     written = context.spec.kube_api_server.flags().get("service-node-port-range", "30000-32767")
     first, last = map(int, written.split("-"))
     node_ports = [(protocol, first, last) for protocol in ("tcp", "udp")]
@@ -134,7 +147,7 @@ def _to_api(context: ModelContext) -> Iterator[_Opening]:
         return
     for port in sorted({443, api_port(context.spec)}):
         yield from _through(
-            balancer_group(context, "api"), sources, ("tcp", port, port), _API, masters
+            context, balancer_group(context, "api"), sources, ("tcp", port, port), _API, masters
         )
 
 
@@ -143,16 +156,28 @@ def _to_ssh(context: ModelContext) -> Iterator[_Opening]:
     if context.groups(Role.BASTION):
         sources = groups_of(context, Role.BASTION)
         yield from _through(
-            balancer_group(context, "bastion"), context.spec.ssh_access, _SSH, _SSH, sources
+            context,
+            balancer_group(context, "bastion"),
+            context.spec.ssh_access,
+            _SSH,
+            _SSH,
+            sources,
         )
     for role in (Role.CONTROL_PLANE, Role.NODE):
         yield from product(sources, [_SSH], groups_of(context, role))
 
 
 def _through(
-    balancer: Group, sources: list[str], outer: Ports, inner: Ports, targets: list[Group]
+    context: ModelContext,
+    balancer: Group,
+    sources: list[str],
+    outer: Ports,
+    inner: Ports,
+    targets: list[Group],
 ) -> Iterator[_Opening]:
     yield from ((source, outer, balancer) for source in sources)
     yield from ((source, _TOO_BIG, balancer) for source in sources if ":" not in source)
+    if context.spec.is_ipv6:
+        yield from ((source, _TOO_BIG_IPV6, balancer) for source in sources if ":" in source)
     yield from product([balancer], [inner, _TOO_BIG], targets)
     yield from product(targets, [_TOO_BIG], [balancer])

@@ -10,6 +10,7 @@ from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.model.access import target_groups
 from kubewright.clouds.aws.model.context import ModelContext
 from kubewright.clouds.aws.model.firewall import group_of
+from kubewright.clouds.aws.model.gpus import with_gpus
 from kubewright.clouds.aws.user_data import user_data
 from kubewright.graph.resources import Resource
 from kubewright.graph.values import Map, Ref
@@ -20,9 +21,11 @@ from kubewright.spec.model.aws.disks import Disk
 from kubewright.spec.model.group import InstanceGroupSpec
 from kubewright.spec.model.labels import parse_taint
 from kubewright.spec.model.roles import Role
+from kubewright.spec.quantities import parse_quantity
 
-_ROLE_TAGS = {
+ROLE_TAGS = {
     Role.CONTROL_PLANE: {tag_names.CONTROL_PLANE: "1", "k8s.io/role/master": "1"},
+    Role.API_SERVER: {tag_names.API_SERVER: "1"},
     Role.NODE: {"k8s.io/role/node": "1"},
     Role.BASTION: {tag_names.BASTION: "1"},
 }
@@ -35,8 +38,10 @@ def groups(context: ModelContext, configs: Mapping[str, MachineConfig]) -> Itera
         attributes = {"KeyName": key.name, "PublicKey": credential.public_key.strip()}
         yield Resource("KeyPair", key.name, attributes | {"Tags": context.tags(key.name)})
     for name, group in context.manifest.groups.items():
-        yield _template(context, name, group, configs[name])
-        yield _autoscaling_group(context, name, group)
+        if not group.uses_karpenter:
+            yield _template(context, name, group, configs[name])
+            yield _autoscaling_group(context, name, group)
+            yield from _warm_pool(context, name, group)
 
 
 def hardware(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
@@ -55,6 +60,13 @@ def hardware(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
         "DeleteOnTermination": True,
         "Groups": sorted({group_of(context, group), *group.additional_security_groups}, key=str),
     }
+    ipv6 = {}
+    if context.spec.is_ipv6:
+        interface["Ipv6AddressCount"] = 1
+        if group.role is not Role.BASTION:
+            # The node's podCIDR. Given at launch, it costs the node no permission.
+            interface["Ipv6PrefixCount"] = 1
+        ipv6 = {"HttpProtocolIpv6": "enabled"}
     spot = {"MarketType": "spot", "SpotOptions": {"MaxPrice": _price(group)}}
     found = {
         "ImageId": image,
@@ -69,6 +81,7 @@ def hardware(context: ModelContext, group: InstanceGroupSpec) -> dict[str, Any]:
             "HttpEndpoint": "enabled",
             "HttpTokens": metadata.http_tokens,
             "HttpPutResponseHopLimit": metadata.http_put_response_hop_limit,
+            **ipv6,
         },
         "Monitoring": group.detailed_instance_monitoring and {"Enabled": True},
         "EbsOptimized": group.root_volume_optimization,
@@ -100,10 +113,7 @@ def instance_requirements(group: InstanceGroupSpec) -> dict[str, Any] | None:
 
 def _mebibytes(quantity: str) -> float:
     """Return binary units exactly, and decimal ones as kOps does: 1M counts as 1 MiB."""
-    number = quantity.rstrip("imkKMGTPE")
-    unit = quantity.removeprefix(number)
-    power = " KMGTPE".find(unit[:1].upper() or " ")
-    return float(number) * float(1024 if unit.endswith("i") else 1000) ** (power - 2)
+    return float(parse_quantity(quantity) / (2**20 if quantity.endswith("i") else 10**6))
 
 
 def _key(context: ModelContext) -> Ref | str | None:
@@ -118,9 +128,9 @@ def _price(group: InstanceGroupSpec) -> str | None:
     return f"{float(group.max_price):.6f}" if group.max_price else None
 
 
-def _tags(context: ModelContext, name: str, group: InstanceGroupSpec) -> Map:
-    own = group.cloud_labels | _ROLE_TAGS[group.role] | {tag_names.GROUP: name}
-    if (handler := context.spec.node_termination_handler).uses_queue:
+def instance_tags(context: ModelContext, name: str, group: InstanceGroupSpec) -> Map:
+    own = group.cloud_labels | ROLE_TAGS[group.role] | {tag_names.GROUP: name}
+    if (handler := context.spec.node_termination_handler).uses_queue and not group.uses_karpenter:
         own[handler.managed_asg_tag] = ""
     return context.tags(context.names.group(name, group.role), own)
 
@@ -128,7 +138,7 @@ def _tags(context: ModelContext, name: str, group: InstanceGroupSpec) -> Map:
 def _template(
     context: ModelContext, name: str, group: InstanceGroupSpec, config: MachineConfig
 ) -> Resource:
-    full, tags = context.names.group(name, group.role), _tags(context, name, group)
+    full, tags = context.names.group(name, group.role), instance_tags(context, name, group)
     launched = [
         {"ResourceType": "instance", "Tags": Map(tags | {tag_names.CONFIG: config.digest})},
         {"ResourceType": "volume", "Tags": tags},
@@ -161,9 +171,26 @@ def _autoscaling_group(context: ModelContext, name: str, group: InstanceGroupSpe
         "LoadBalancerNames": sorted(
             {e.load_balancer_name for e in external if e.load_balancer_name}
         ),
-        "Tags": Map(_tags(context, name, group) | _autoscaler_tags(context, name, group)),
+        "Tags": Map(instance_tags(context, name, group) | _autoscaler_tags(context, name, group)),
     }
     return Resource("AutoscalingGroup", full, attributes, name)
+
+
+def _warm_pool(context: ModelContext, name: str, group: InstanceGroupSpec) -> Iterator[Resource]:
+    if not (pool := context.spec.warm_pool_of(group)):
+        return
+    full = context.names.group(name, group.role)
+    of_group = {"AutoScalingGroupName": Ref("AutoscalingGroup", full)}
+    sizes = {"MinSize": pool.min_size, "MaxGroupPreparedCapacity": pool.max_size}
+    yield Resource("WarmPool", full, of_group | sizes | {"PoolState": "Stopped"}, name)
+    if pool.enable_lifecycle_hook:
+        hook = {
+            "LifecycleHookName": tag_names.WARM_POOL_HOOK,
+            "LifecycleTransition": "autoscaling:EC2_INSTANCE_LAUNCHING",
+            "DefaultResult": "ABANDON",
+            "HeartbeatTimeout": pool.lifecycle_hook_timeout,
+        }
+        yield Resource("WarmPoolHook", f"{tag_names.WARM_POOL_HOOK}-{name}", of_group | hook, name)
 
 
 def _mixed(group: InstanceGroupSpec, template: dict[str, Any]) -> dict[str, Any]:
@@ -196,6 +223,7 @@ def _autoscaler_tags(context: ModelContext, name: str, group: InstanceGroupSpec)
     if group.role is not Role.NODE or not group.autoscale:
         return {}
     tags = {f"{_AUTOSCALER}/enabled": "true", f"{_AUTOSCALER}/{context.name}": "owned"}
+    group = with_gpus(context, group)
     for key, value in node_labels(name, group).items():
         tags[f"{_AUTOSCALER}/node-template/label/{key}"] = value
     for taint in map(parse_taint, group.taints):

@@ -63,10 +63,9 @@ def iam(context: ModelContext, charts: Sequence[Chart]) -> Iterator[Resource]:
 
 def _machine_role(context: ModelContext, role: Role, charts: Sequence[Chart]) -> Iterator[Resource]:
     name, spec = context.names.role(role), context.spec
-    own = {Role.CONTROL_PLANE: policies.control_plane, Role.NODE: policies.worker}.get(role)
-    statements = list(own(context)) if own else []
+    statements = list(policies.of_role(context, role))
     of_add_ons: list[Statement] = []
-    for chart in charts if own else ():
+    for chart in () if role is Role.BASTION else charts:
         here = role is Role.CONTROL_PLANE and not add_on_role(context, chart)
         if chart.controller and (here or chart.controller.on_every_node):
             of_add_ons += chart.controller.permissions

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from kubewright.clouds.aws import tag_names
 from kubewright.clouds.aws.add_ons.permissions import Statement
 from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_name, split_url
+from kubewright.clouds.aws.model.groups import ROLE_TAGS
 from kubewright.node.agent.store_layout import SERVING_FILE
 from kubewright.node.host.publishing import READS_STORE_KEY
+from kubewright.spec.model.roles import Role
 from kubewright.store.aws_kms import CONTEXT_KEY
 from kubewright.store.cluster import BACKUPS, CA_CERTIFICATE
 from kubewright.store.keys import KEYRING, STORE_KEY
@@ -20,8 +22,31 @@ _USE_KEYS = [
 ]
 
 
+def of_role(context: ModelContext, role: Role) -> Iterator[Statement]:
+    if role is Role.BASTION:
+        return
+    yield from control_plane(context) if role is Role.CONTROL_PLANE else worker(context)
+    if pooled := [
+        context.arn(
+            "autoscaling",
+            f"autoScalingGroup:*:autoScalingGroupName/{context.names.group(name, role)}",
+            regional=True,
+        )
+        for name, group in context.groups(role).items()
+        if context.spec.warm_pool_of(group)
+    ]:
+        yield _allow(["autoscaling:DescribeAutoScalingInstances"], ["*"])
+        yield _allow(["autoscaling:CompleteLifecycleAction"], pooled)
+    if context.spec.pod_network == "kindnet":
+        # kindnet turns off its own instance's check of source addresses, and stops if it cannot.
+        own = _tagged(context, tag_names.CLUSTER_ID)
+        own["StringEquals"] |= {f"aws:ResourceTag/{k}": v for k, v in ROLE_TAGS[role].items()}
+        instances = [context.arn("ec2", "instance/*", regional=True)]
+        yield _allow(["ec2:ModifyInstanceAttribute"], instances, own)
+
+
 def worker(context: ModelContext) -> Iterator[Statement]:
-    """Yield a worker's permissions.
+    """Yield the permissions of a worker, or of a machine of the role APIServer.
 
     It reads no secret: the control plane gives it its certificates.
     """

@@ -9,7 +9,12 @@ from kubewright.clouds.fleet import Machine
 from kubewright.graph.plan import WILL_BE_REPLACED, Action, Change, DataLoss, Difference, Disruption
 from kubewright.lifecycle.options import RollOptions
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
-from kubewright.lifecycle.self_managed.machines.groups import GroupWork, bastion_work, group_work
+from kubewright.lifecycle.self_managed.machines.groups import (
+    GroupWork,
+    bastion_work,
+    group_work,
+    outdated_warmed,
+)
 from kubewright.lifecycle.workloads.local_volumes import LocalVolumes
 from kubewright.node.config.differences import config_differences
 from kubewright.node.config.etcd import members
@@ -24,7 +29,11 @@ def machine_changes(
     flagged: Mapping[str, str],
     options: RollOptions,
 ) -> list[Change]:
-    return [
+    warmed = [
+        Change(Action.REPLACE, "WarmedMachines", name, effect=f"replaces {counted(found)}")
+        for name, found in outdated_warmed(cluster, options).items()
+    ]
+    return warmed + [
         change
         for work in (*bastion_work(cluster, options.force), *group_work(cluster, machines, flagged))
         if options.covers(work.name)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from kubewright.clouds.fleet import HasBastions, Launch, Machine
+from kubewright.clouds.fleet import HasBastions, HasWarmPools, Launch, Machine
+from kubewright.lifecycle.options import RollOptions
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.node.config.etcd import members
 from kubewright.spec.model.group import InstanceGroupSpec
@@ -22,6 +23,10 @@ class GroupWork:
     outdated: list[Machine]
     surplus: list[Machine]
     missing: list[Launch]
+    api_server: bool = False
+    """Whether its machines run an API server without etcd."""
+    karpenter: bool = False
+    """Whether Karpenter decides its size, and launches its machines."""
 
     @property
     def size(self) -> int:
@@ -59,6 +64,20 @@ def bastion_work(cluster: SelfManagedCluster, force: bool) -> list[GroupWork]:
     return [GroupWork(name, False, [], found, [], []) for name, found in outdated.items()]
 
 
+def outdated_warmed(cluster: SelfManagedCluster, options: RollOptions) -> dict[str, list[Machine]]:
+    """Return, by group, the machines of warm pools that would enter service outdated."""
+    found: dict[str, list[Machine]] = {}
+    fleet = cluster.fleet
+    for machine in filter(
+        options.selects, fleet.warmed() if isinstance(fleet, HasWarmPools) else ()
+    ):
+        group = cluster.manifest.groups.get(machine.group)
+        stays = group and cluster.manifest.cluster.warm_pool_of(group)
+        if stays and (options.force or not cluster.is_current(machine)):
+            found.setdefault(machine.group, []).append(machine)
+    return found
+
+
 def _work(
     name: str,
     group: InstanceGroupSpec | None,
@@ -67,7 +86,9 @@ def _work(
     is_current: _IsCurrent,
 ) -> GroupWork:
     if group is None:
-        return GroupWork(name, machines[0].control_plane, [], [], machines, [])
+        return GroupWork(
+            name, machines[0].control_plane, [], [], machines, [], machines[0].api_server
+        )
     control_plane = group.role is Role.CONTROL_PLANE
     if control_plane:
         kept = [machine for machine in machines if machine.etcd_member in owners]
@@ -78,6 +99,8 @@ def _work(
         kept = [machine for machine in machines if machine.name in group.hosts]
         absent = group.hosts.keys() - {machine.name for machine in kept}
         missing = [Launch(name, host=one) for one in sorted(absent)]
+    elif group.uses_karpenter:
+        kept, missing = machines, []
     else:
         counted = _without_doubles(machines, is_current)
         # Within its bounds, a group keeps the size that it has.
@@ -92,6 +115,8 @@ def _work(
         outdated=[machine for machine in kept if not is_current(machine)],
         surplus=[machine for machine in machines if machine.name not in names],
         missing=missing,
+        api_server=group.role is Role.API_SERVER,
+        karpenter=group.uses_karpenter,
     )
 
 

@@ -87,6 +87,20 @@ class Waits:
 
         return self.watch("the nodes", lambda: next(problems(), None))
 
+    def for_node_pool(self, group: str, outdated: Collection[str]) -> Task:
+        """Wait until a group of Karpenter's has its minSize, and all but the outdated are Ready."""
+        least = self.cluster.manifest.groups[group].minimum
+
+        def problems() -> Iterator[str]:
+            machines = [each for each in self.cluster.fleet.machines() if each.group == group]
+            if len(machines) < least:
+                yield f"Karpenter has launched {len(machines)} of its {least} machines"
+            new = [each for each in machines if each.name not in outdated]
+            self._check_daemons(new)
+            yield from health.node_problems(new, our_nodes(self.cluster, group))
+
+        return self.watch(f"group {group}", lambda: next(problems(), None))
+
     def for_dns(self, names: Collection[str]) -> Task:
         def pending_reason() -> str | None:
             machines = [each for each in self.cluster.fleet.machines() if each.name in names]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from kubewright.clock import Task
-from kubewright.clouds.fleet import Launch, Machine
+from kubewright.clouds.fleet import HasWarmPools, Launch, Machine
 from kubewright.errors import KubewrightError
 from kubewright.events import Notice, step
 from kubewright.graph.data_loss import check_during_apply
@@ -15,9 +15,15 @@ from kubewright.kube.leases import release_leases
 from kubewright.lifecycle.options import RollOptions
 from kubewright.lifecycle.self_managed.cluster import SelfManagedCluster
 from kubewright.lifecycle.self_managed.machines.changes import roll_losses
-from kubewright.lifecycle.self_managed.machines.groups import GroupWork, bastion_work, group_work
+from kubewright.lifecycle.self_managed.machines.groups import (
+    GroupWork,
+    bastion_work,
+    group_work,
+    outdated_warmed,
+)
 from kubewright.lifecycle.self_managed.machines.nodes import flags, our_nodes
 from kubewright.lifecycle.self_managed.roll.control_plane import ControlPlaneRoll
+from kubewright.lifecycle.self_managed.roll.node_pools import roll_node_pool
 from kubewright.lifecycle.self_managed.roll.steps import MachineSteps
 from kubewright.lifecycle.self_managed.roll.workers import GroupRoll
 from kubewright.lifecycle.self_managed.version_skew import lagging_control_plane
@@ -25,7 +31,7 @@ from kubewright.tasks import together
 
 
 class Roll:
-    """Call `bastions`, `start_api`, `control_plane` and `workers`, in that order."""
+    """Call `bastions`, `warm_pools`, `start_api`, `control_plane` and `workers`, in that order."""
 
     def __init__(
         self, cluster: SelfManagedCluster, options: RollOptions, check_lock: Callable[[], None]
@@ -43,6 +49,17 @@ class Roll:
                 self._steps.check_replaceable(machine)
                 self._steps.remove(machine)
                 self._steps.launch([Launch(work.name)])
+
+    def warm_pools(self) -> None:
+        """Remove outdated warmed machines, before any can take the place of one in service."""
+        fleet, outdated = self._cluster.fleet, outdated_warmed(self._cluster, self._options)
+        for machine in (machine for machines in outdated.values() for machine in machines):
+            assert isinstance(fleet, HasWarmPools)
+            self._steps.check_lock()
+            with step(
+                self._cluster.context.listener, f"Removing {machine.name} from its warm pool"
+            ):
+                fleet.remove_warmed(machine.name)
 
     def start_api(self) -> Task:
         """Start, launch and repair machines without the API, and wait until it serves."""
@@ -88,28 +105,41 @@ class Roll:
         yield from roll.replace(chosen)
 
     def workers(self) -> Task:
-        cluster = self._cluster
-        groups = [
-            work for work in self._work(control_plane=False) if self._options.covers(work.name)
-        ]
+        """Roll the groups of the role APIServer, and then the workers."""
+        groups = self._covered()
+        if any(work.api_server for work in groups):
+            yield from self._roll_groups(groups, api_servers=True)
+            groups = self._covered()
+        yield from self._roll_groups(groups, api_servers=False)
+
+    def _covered(self) -> list[GroupWork]:
+        return [work for work in self._work(control_plane=False) if self._options.covers(work.name)]
+
+    def _roll_groups(self, groups: Sequence[GroupWork], *, api_servers: bool) -> Task:
+        cluster, groups = self._cluster, [work for work in groups if work.api_server == api_servers]
         # No kubelet may be newer than an API server.
-        if lagging := lagging_control_plane(cluster):
+        lagging = [m for m in lagging_control_plane(cluster) if m.control_plane or not api_servers]
+        if lagging:
             return self._hold_back(groups, lagging)
         self._reregister(groups)
         self._fill(groups)
-        groups = [
-            work for work in self._work(control_plane=False) if self._options.covers(work.name)
-        ]
+        groups = [work for work in self._covered() if work.api_server == api_servers]
         if any(work.surplus or any(map(self._options.selects, work.outdated)) for work in groups):
             # Pods that are about to move may need any of these.
-            staying = [machine.name for work in groups for machine in work.current]
+            # Karpenter may remove one of its own at any time.
+            staying = [each.name for work in groups if not work.karpenter for each in work.current]
             yield from together(map(self._steps.wait_until_ready, staying), cluster.context.clock)
             # A group that is to go keeps its pods until the others have settled.
             for stays in (True, False):
                 chosen = (
                     work for work in groups if (work.name in cluster.manifest.groups) == stays
                 )
-                rolls = (GroupRoll(self._steps, work).run() for work in chosen)
+                rolls = (
+                    roll_node_pool(self._steps, work)
+                    if work.karpenter
+                    else GroupRoll(self._steps, work).run()
+                    for work in chosen
+                )
                 if cluster.updates_in_place:
                     # With no surge, groups side by side would each take a host's pods away.
                     for each in rolls:

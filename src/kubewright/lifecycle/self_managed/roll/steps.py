@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -48,6 +48,12 @@ class MachineSteps:
         if not options.cloud_only:
             with self._tolerating(not options.fail_on_validate_error):
                 yield from self.waits.for_machine(name, options.validate_count, first)
+
+    def wait_for_node_pool(self, group: str, outdated: Collection[str]) -> Task:
+        with self._tolerating(not self.options.fail_on_validate_error):
+            yield from self.waits.for_node_pool(group, outdated)
+        if self.options.node_interval:
+            yield self.options.node_interval
 
     def check_replaceable(self, machine: Machine) -> None:
         """Raise if nothing could be launched in its place, which may change during a long roll."""

@@ -7,7 +7,7 @@ from kubewright.spec.model.aws.values import Arn, Statements
 from kubewright.spec.model.section import Section, needs, nested, not_yet, option, required
 from kubewright.spec.model.values import Boolean, DnsName, Text, Word, matching, only
 
-PolicyRole = Literal["master", "control-plane", "node", "bastion"]
+PolicyRole = Literal["master", "control-plane", "apiserver", "node", "bastion"]
 BucketUrl = Annotated[
     Text,
     matching(

@@ -35,6 +35,26 @@ def _check_source(text: str) -> str:
     return text
 
 
+def _check_ipv6_subnet(text: str) -> str:
+    if re.fullmatch(r"/64#[0-9a-fA-F]{1,2}", text):
+        return text
+    fix = "Write /64#N, where N is from 0 to ff: that /64 of the VPC's /56. Or write a /64 itself."
+    try:
+        network = ipaddress.IPv6Network(text)
+    except ValueError:
+        raise Invalid(f"{describe(text)} is not a subnet's IPv6 CIDR", fix) from None
+    if network.prefixlen != 64:
+        raise Invalid(f"{text} is not a /64", fix)
+    return text
+
+
+def ipv6_subnet_number(text: str) -> int:
+    """Return which of a /56's 256 subnets an ipv6CIDR is."""
+    if text.startswith("/"):
+        return int(text.partition("#")[2], 16)
+    return int(ipaddress.IPv6Network(text).network_address) >> 64 & 0xFF
+
+
 def _check_statements(text: str) -> str:
     fix = 'Write a JSON list, like [{"Effect": "Allow", "Action": ["s3:ListAllMyBuckets"], ...}].'
     try:
@@ -60,6 +80,7 @@ Arn = Annotated[
 ]
 SecurityGroupId = Annotated[Text, an_id("sg", "a security group")]
 Source = Annotated[Text, AfterValidator(_check_source)]
+Ipv6Subnet = Annotated[Text, AfterValidator(_check_ipv6_subnet)]
 Statements = Annotated[Text, AfterValidator(_check_statements)]
 Sysctl = Annotated[Text, AfterValidator(_check_sysctl)]
 Package = Annotated[

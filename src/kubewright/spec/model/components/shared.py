@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from kubewright.registry.features import Feature
 from kubewright.spec.model.components.component import Component
-from kubewright.spec.model.section import option, refuse
+from kubewright.spec.model.section import needs, option, refuse
 from kubewright.spec.model.values import Text, Word, matching, to_integer
 
 MapPart = Annotated[
@@ -28,11 +29,13 @@ REMOVED = "Kubernetes has removed this setting"
 SAME_SETTING = "it is a second name for one setting"
 
 NO_POD = "the component is a plain process, not a pod"
-POD_SETTINGS = refuse("image", NO_POD, use="assets.fileRepository for another build") | refuse(
-    "cpuLimit memoryLimit",
-    NO_POD,
-    instead="To limit it, put a systemd drop-in with CPUQuota or MemoryMax in fileAssets.",
-)
+POD_SETTINGS = refuse("image", NO_POD, use="assets.fileRepository for another build")
+_Limit = Annotated[
+    Text,
+    matching(
+        r"(?=.*[1-9])[0-9]+(\.[0-9]+)?([KMGT]i|[mkMGT])?", "an amount", "Write it like 500m or 2Gi."
+    ),
+]
 
 
 class ComponentWithRequests(Component):
@@ -40,5 +43,8 @@ class ComponentWithRequests(Component):
 
     cpu_request: Word | None = option("As kOps' manifests have it.")
     memory_request: Word | None = option("As kOps' manifests have it.")
+    cpu_limit: _Limit | None = option("The most CPU that it may use, as its unit's CPUQuota.")
+    memory_limit: _Limit | None = option("The most memory, as its unit's MemoryMax.")
 
+    features = needs(Feature.SYSTEMD_HOSTS, "cpuLimit memoryLimit")
     inert = dict.fromkeys(("cpuRequest", "memoryRequest"), NO_POD)

@@ -8,10 +8,13 @@ from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.model.cluster import ClusterSpec
 from kubewright.spec.model.etcd import EtcdCluster
+from kubewright.spec.model.roles import Role
 from kubewright.spec.model.section import CONVERT
 from kubewright.spec.validation.checks.aws_access import check_api_balancer, check_authenticator
 from kubewright.spec.validation.checks.aws_groups import check_aws_groups, check_hooks, check_tags
+from kubewright.spec.validation.checks.aws_ipv6 import check_ipv6
 from kubewright.spec.validation.checks.aws_network import check_aws_network
+from kubewright.spec.validation.checks.aws_scaling import check_scaling
 from kubewright.spec.validation.checks.draft import Draft, Group, repeats
 from kubewright.spec.validation.reading import Reading
 
@@ -27,6 +30,9 @@ def check_aws(draft: Draft) -> None:
         return
     check_aws_network(cluster)
     check_aws_groups(draft)
+    check_ipv6(draft)
+    check_scaling(draft)
+    _check_kindnet(draft)
     check_tags(cluster)
     check_hooks(cluster)
     _check_access(draft)
@@ -41,6 +47,24 @@ def check_aws(draft: Draft) -> None:
         if own.config_additions and merged.config_override:
             path = ("spec", "containerd", "configAdditions")
             owner.report(path, "cannot be set beside configOverride", "Move them into that.")
+        if owner is not cluster and own.nvidia_gpu.image:
+            owner.report(
+                ("spec", "containerd", "nvidiaGPU", "image"),
+                "is the same on all nodes",
+                "Move it to the Cluster.",
+            )
+
+
+def _check_kindnet(draft: Draft) -> None:
+    cluster, spec = draft.cluster, draft.cluster.spec
+    if spec.pod_network != "kindnet" or spec.is_ipv6 or not cluster.is_valid("spec", "subnets"):
+        return
+    groups = (g.spec for g in draft.groups.values() if g.is_valid("spec"))
+    nodes = (each for each in groups if each.role is not Role.BASTION)
+    if len({subnet.name for each in nodes for subnet in spec.subnets_of(each)}) > 1:
+        message = "kindnet routes IPv4 only within one subnet, and the nodes are in several"
+        fix = "Put all nodes in one subnet, make an IPv6 cluster, or use cilium."
+        cluster.report(("spec", "networking"), message, f"{fix} {CONVERT}")
 
 
 def _check_access(draft: Draft) -> None:

@@ -115,7 +115,7 @@ def _check_routes(cluster: _Cluster, index: int, subnet: Subnet) -> None:
 
 def _check_unmasqueraded(cluster: _Cluster) -> None:
     spec = cluster.spec
-    if not spec.non_masquerade_cidr:
+    if not spec.non_masquerade_cidr or ":" in spec.non_masquerade_cidr:
         return
     whole, pods = IPv4Network(spec.non_masquerade_cidr), IPv4Network(spec.pod_cidr)
     if not whole.overlaps(IPv4Network(spec.network_cidr)) and not pods.subnet_of(whole):

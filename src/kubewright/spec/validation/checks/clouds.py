@@ -15,11 +15,19 @@ def check_cloud_fields(draft: Draft) -> None:
         for path in foreign_fields(reading.document, cloud):
             if reading.reached(*path):
                 reading.reject(path, f"cannot be set on the {cloud} cloud", "Remove it.")
+    _check_roles(draft, cloud)
+
+
+def _check_roles(draft: Draft, cloud: str) -> None:
     if not has_feature(cloud, Feature.BASTIONS):
         for group in draft.with_role(Role.BASTION).values():
             group.reject(
                 ("spec", "role"), f"the {cloud} cloud has no bastions", "Remove the group."
             )
+    if not has_feature(cloud, Feature.API_SERVER_GROUPS):
+        for group in draft.with_role(Role.API_SERVER).values():
+            message = f"the {cloud} cloud runs no API server apart from the control plane"
+            group.reject(("spec", "role"), message, "Remove the group.")
     if has_feature(cloud, Feature.MANAGED):
         for group in draft.with_role(Role.CONTROL_PLANE).values():
             group.reject(

@@ -77,21 +77,24 @@ def _check_roles(group: Group) -> None:
 
 def _check_api_server_files(draft: Draft) -> None:
     cluster, server = draft.cluster, draft.cluster.spec.kube_api_server
-    shared = _control_plane_paths(cluster)
+    shared = _paths(cluster, Role.CONTROL_PLANE)
     if server.oidc_ca_file and server.oidc_ca_file not in shared:
         message = f"{server.oidc_ca_file} is not a file asset of the Cluster's control plane"
         fix = "Add the CA's certificate at that path to the Cluster's fileAssets."
         cluster.report(("spec", "kubeAPIServer", "oidcCAFile"), message, fix)
-    groups = draft.with_role(Role.CONTROL_PLANE).values()
-    delivered = [shared | _control_plane_paths(group) for group in groups]
+    delivered = [
+        _paths(cluster, role) | _paths(group, role)
+        for role in (Role.CONTROL_PLANE, Role.API_SERVER)
+        for group in draft.with_role(role).values()
+    ]
     for key, (name, _) in fields_by_key(type(server)).items():
         path = getattr(server, name)
         is_input = key.endswith("File") and key != "oidcCAFile"
         if is_input and path and not all(path in paths for paths in delivered):
-            message = f"no file asset puts {path} on every control-plane node"
+            message = f"no file asset puts {path} on every node that runs an API server"
             fix = "Add it to fileAssets: the API server does not start without it."
             cluster.warn(("spec", "kubeAPIServer", key), message, fix)
 
 
-def _control_plane_paths(owner: _Owner) -> set[str]:
-    return {one.path for one in _placed(owner).values() if one.applies_to(Role.CONTROL_PLANE)}
+def _paths(owner: _Owner, role: Role) -> set[str]:
+    return {one.path for one in _placed(owner).values() if one.applies_to(role)}

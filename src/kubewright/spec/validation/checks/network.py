@@ -3,9 +3,11 @@
 from ipaddress import IPv4Network
 from itertools import combinations
 
+from kubewright.errors import FieldPath
 from kubewright.registry import has_feature
 from kubewright.registry.features import Feature
 from kubewright.spec.model.cluster import ClusterSpec
+from kubewright.spec.model.section import CONVERT
 from kubewright.spec.model.values import choose, describe
 from kubewright.spec.validation.checks.draft import Draft, repeats
 from kubewright.spec.validation.reading import Reading
@@ -19,6 +21,7 @@ _UNUSABLE = {
 
 
 def check_network(draft: Draft) -> None:
+    _check_family(draft.cluster)
     _check_cidrs(draft.cluster)
     _check_subnets(draft)
     _check_pod_network(draft.cluster)
@@ -43,7 +46,28 @@ def valid_cidrs(cluster: Reading[ClusterSpec]) -> dict[str, IPv4Network]:
         spec.cloud_provider, Feature.SSH_HOSTS
     ):
         del cidrs["networkCIDR"]
+    if spec.is_ipv6:
+        cidrs = {key: text for key, text in cidrs.items() if key == "networkCIDR"}
     return {key: IPv4Network(text) for key, text in cidrs.items() if cluster.is_valid("spec", key)}
+
+
+def _check_family(cluster: Reading[ClusterSpec]) -> None:
+    """Reject what belongs to the other IP family than the cluster's."""
+    spec, services = cluster.spec, ("spec", "serviceClusterIPRange")
+    if ":" in (spec.non_masquerade_cidr or "") and not spec.is_ipv6:
+        message = "can be no other IPv6 CIDR than ::/0, since pods get addresses of the VPC"
+        cluster.reject(("spec", "nonMasqueradeCIDR"), message, "Write ::/0.")
+    if spec.is_ipv6:
+        if ":" not in spec.service_cluster_ip_range and cluster.is_valid(*services):
+            cluster.reject(services, "is IPv4 in an IPv6 cluster", "Remove it.")
+        return
+    only_ipv6: dict[FieldPath, object] = {services: ":" in spec.service_cluster_ip_range}
+    for index, subnet in enumerate(spec.subnets):
+        only_ipv6["spec", "subnets", index, "ipv6CIDR"] = subnet.ipv6_cidr
+        only_ipv6["spec", "subnets", index, "type"] = subnet.type == "DualStack"
+    for path in (path for path, given in only_ipv6.items() if given and cluster.is_valid(*path)):
+        fix = f"On aws, a new cluster is one with `nonMasqueradeCIDR: ::/0`. {CONVERT}"
+        cluster.reject(path, "is only for an IPv6 cluster", fix)
 
 
 def _check_cidrs(cluster: Reading[ClusterSpec]) -> None:
