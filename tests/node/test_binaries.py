@@ -72,7 +72,9 @@ def sample(info):
 
 
 def filled(model):
-    return model(**{name: sample(info) for name, info in model.model_fields.items()})
+    # The scheduler's config is a file, which tests/spec/startup_cases.py puts to it.
+    fields = model.model_fields.items()
+    return model(**{name: sample(info) for name, info in fields if name != "config"})
 
 
 def run(version, binary, *arguments):

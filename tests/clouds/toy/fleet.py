@@ -32,12 +32,15 @@ class ToyFleet(Fleet):
         }
 
     def machines(self):
-        return [self.machine(file.stem) for file in sorted(self._directory.glob("*.machine"))]
+        # Groups are deleted side by side, so a machine can go while they are listed.
+        found = (self.machine(file.stem) for file in sorted(self._directory.glob("*.machine")))
+        return list(filter(None, found))
 
     def machine(self, name):
-        if not self._file(name).exists():
+        try:
+            entry = self._read(name)
+        except FileNotFoundError:
             return None
-        entry = self._read(name)
         return Machine(
             name,
             entry["group"],
