@@ -28,6 +28,9 @@ def test_what_is_set_and_what_is_not_survive_a_create_and_an_update(user, binary
     module, random, seen = Module(user, binary), Random(binary), set()
     for _ in ("create", "update"):
         desired = {name: generated.specs(random, name) for name in NAMES}
+        # Few fields take a fraction, so whether one is drawn would change with each new field.
+        manager = desired["c0"]["Cluster", "c0"].setdefault("kubeControllerManager", {})
+        manager["horizontalPodAutoscalerTolerance"] = 0.1
         written = {name: generated.attributes(desired[name]) for name in NAMES}
         _, changes = module.write(written).plan()
         module.run("apply", "plan")
