@@ -83,13 +83,14 @@ class AwsFleet(Fleet):
     def warmed(self) -> list[Machine]:
         if not self._context.aws_status.has_had_warm_pools:
             return []
-        states = self._warmed_states(autoscaling_groups(self._aws, self._context.cluster_id))
-        names = {name for name, state in states.items() if "Terminat" not in state}
+        names = {
+            name
+            for group in autoscaling_groups(self._aws, self._context.cluster_id)
+            for name, state in warmed_instances(self._aws, group).items()
+            if "Terminat" not in state
+        }
         found = self._instances() if names else ()
         return [self._machine(each) for each in found if each["InstanceId"] in names]
-
-    def _warmed_states(self, groups: Iterable[Raw]) -> dict[str, str]:
-        return {k: v for each in groups for k, v in warmed_instances(self._aws, each).items()}
 
     def node_pool_lag(self, client: Client, group: str) -> str | None:
         node_class = client.get(f"{NODE_CLASSES}/{group}") or {}

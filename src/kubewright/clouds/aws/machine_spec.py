@@ -12,7 +12,7 @@ from kubewright.clouds.aws.model.context import ModelContext, api_balancer, api_
 from kubewright.clouds.aws.model.gpus import DRIVER_BRANCH, with_gpus
 from kubewright.clouds.aws.model.groups import hardware, instance_requirements
 from kubewright.clouds.aws.model.karpenter import UNREGISTERED
-from kubewright.clouds.aws.pod_enis import eni_files, pods_use_enis
+from kubewright.clouds.aws.pod_enis import eni_files
 from kubewright.node.config.cloud_settings import CloudSettings
 from kubewright.node.config.machine import (
     BIN,
@@ -59,7 +59,7 @@ def _settings(context: ModelContext, name: str) -> dict[str, Any]:
     }
     optional: dict[str, object] = {"instanceRequirements": instance_requirements(group)}
     if group.role is not Role.BASTION:
-        found["podsUseEnis"] = pods_use_enis(context.spec)
+        found["podsUseEnis"] = context.spec.pods_use_enis
         optional["proxy"] = {k: v for k, v in context.proxy_variables.items() if k.islower()}
     if group.role is Role.CONTROL_PLANE:
         optional["readsStoreKey"] = context.aws_status.agent_level >= READS_STORE_KEY
@@ -88,7 +88,7 @@ def _settings(context: ModelContext, name: str) -> dict[str, Any]:
 
 
 def _cloud_settings(context: ModelContext, group: InstanceGroupSpec) -> CloudSettings:
-    spec, in_vpc = context.spec, pods_use_enis(context.spec)
+    spec, in_vpc = context.spec, context.spec.pods_use_enis
     host = host_settings(spec, group, context.status.versions)
     versions, kubelet = dict(host.versions), dict(host.kubelet_config)
     flags: dict[str, dict[str, str]] = {

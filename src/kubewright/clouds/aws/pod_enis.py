@@ -23,18 +23,12 @@ _MASKED = (
 )
 
 
-def pods_use_enis(spec: ClusterSpec) -> bool:
-    """Return whether the CNI attaches ENIs, and gives pods addresses of the VPC."""
-    cilium = spec.networking.cilium
-    return spec.pod_network == "amazonvpc" or bool(cilium and cilium.ipam == "eni")
-
-
 def eni_files(spec: ClusterSpec) -> list[File]:
     """Return the files that stop cloud-init, udev and AWS' tools from managing those ENIs."""
     files = []
-    if pods_use_enis(spec) or spec.pod_network == "cilium":
+    if spec.pods_use_enis or spec.pod_network == "cilium":
         files.append(File("/etc/cloud/cloud.cfg.d/99-kubewright.cfg", _NO_HOTPLUG))
-    if pods_use_enis(spec):
+    if spec.pods_use_enis:
         files.append(File("/etc/systemd/network/70-kubewright-veth.link", _KEEP_MAC))
         files += [File(path, "") for path in _MASKED]
     return files

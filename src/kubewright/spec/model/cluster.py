@@ -475,10 +475,17 @@ class ClusterSpec(Section):
     def is_ipv6(self) -> bool:
         return self.non_masquerade_cidr == IPV6_CLUSTER
 
+    @property
+    def pods_use_enis(self) -> bool:
+        """Whether the CNI attaches ENIs, and gives pods addresses of the VPC."""
+        cilium = self.networking.cilium
+        return self.pod_network == "amazonvpc" or bool(cilium and cilium.ipam == "eni")
+
     def warm_pool_of(self, group: InstanceGroupSpec) -> WarmPool | None:
         if group.role not in (Role.NODE, Role.API_SERVER) or group.uses_karpenter:
             return None
-        pool = group.warm_pool.over(self.warm_pool) if group.warm_pool else self.warm_pool
+        own, shared = group.warm_pool, self.warm_pool
+        pool = own.over(shared) if own and shared else own or shared
         return pool if pool and pool.max_size != 0 else None
 
     @property

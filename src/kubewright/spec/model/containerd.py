@@ -123,15 +123,3 @@ class Containerd(Section):
             instead="For another disk, mount it on /var/lib/containerd with volumeMounts.",
         )
     )
-
-    def over(self, shared: "Containerd") -> "Containerd":
-        """Return a group's settings laid over the cluster's. Maps are merged by key."""
-        own = {name: getattr(self, name) for name in self.model_fields_set}
-        maps = {
-            name: getattr(shared, name) | value
-            for name, value in own.items()
-            if isinstance(value, dict)
-        }
-        gpu = {name: getattr(self.nvidia_gpu, name) for name in self.nvidia_gpu.model_fields_set}
-        own["nvidia_gpu"] = shared.nvidia_gpu.model_copy(update=gpu)
-        return shared.model_copy(update=own | maps)

@@ -91,6 +91,16 @@ class Section(BaseModel):
     def empty(cls) -> Self:
         return cast(Self, cls.model_construct())
 
+    def over(self, base: Self) -> Self:
+        """Return `base`, with each field that is set here replaced. Maps and sections merge."""
+        values = {name: getattr(self, name) for name in self.model_fields_set}
+        for name, value in values.items():
+            if isinstance(value, dict):
+                values[name] = getattr(base, name) | value
+            elif isinstance(value, Section):
+                values[name] = value.over(getattr(base, name))
+        return base.model_copy(update=values)
+
     def dump(self) -> dict[str, Any]:
         """Return what the user set, as JSON-safe data under the manifest's names."""
         return {

@@ -65,7 +65,3 @@ class WarmPool(Section):
     additional_images: list[Word] = option(
         "Images to pull, beside those of the DaemonSets in kube-system.", []
     )
-
-    def over(self, shared: "WarmPool | None") -> "WarmPool":
-        own = {name: getattr(self, name) for name in self.model_fields_set}
-        return shared.model_copy(update=own) if shared else self

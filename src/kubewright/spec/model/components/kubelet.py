@@ -1,6 +1,6 @@
 """The kubelet section, of a cluster or of a group."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -302,14 +302,6 @@ class Kubelet(Component):
                 parent, _, leaf = key.path.rpartition(".")
                 (config.setdefault(parent, {}) if parent else config)[leaf] = value
         return config
-
-    def over(self, base: Self) -> Self:
-        """Return `base`, with each field that is set here replaced. Maps merge."""
-        values = {name: getattr(self, name) for name in self.model_fields_set}
-        for name, value in values.items():
-            if isinstance(value, dict):
-                values[name] = getattr(base, name) | value
-        return base.model_copy(update=values)
 
 
 # A managed cloud configures the kubelet, and lets a pool choose only this.

@@ -29,7 +29,7 @@ def check_scaling(draft: Draft) -> None:
 
 
 def _check_karpenter(cluster: ClusterSpec, name: str, group: Group) -> None:
-    spec, manager, cilium = group.spec, ("spec", "manager"), cluster.networking.cilium
+    spec, manager = group.spec, ("spec", "manager")
     if not cluster.karpenter.enabled:
         group.report(manager, "needs Karpenter to run", "Set karpenter.enabled in the Cluster.")
     if spec.role is not Role.NODE:
@@ -39,8 +39,7 @@ def _check_karpenter(cluster: ClusterSpec, name: str, group: Group) -> None:
     if spec.minimum and parse_gates(cluster.karpenter.feature_gates).get("StaticCapacity") is False:
         fix = "Remove it, or StaticCapacity=false from karpenter.featureGates."
         group.report(("spec", "minSize"), "needs Karpenter's feature gate StaticCapacity", fix)
-    uses_enis = cluster.pod_network == "amazonvpc" or (cilium and cilium.ipam == "eni")
-    if uses_enis and not spec.names_types:
+    if cluster.pods_use_enis and not spec.names_types:
         message = "is required where the instance type limits the number of pods' addresses"
         group.report(("spec", "machineType"), message, "Add it, or mixedInstancesPolicy.instances.")
 
