@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kubewright.clouds.aws.model.groups import instance_requirements
 from tests.clouds.aws.account import (
     APPLY,
     NAME,
@@ -16,6 +17,7 @@ from tests.clouds.aws.account import (
     holdings,
     write,
 )
+from tests.clouds.aws.nodes import aws_manifest
 from tests.clouds.aws.terraform import validate
 from tests.fakes.aws import REGION
 
@@ -154,3 +156,12 @@ def test_only_a_type_that_leaves_the_list_replaces_machines(aws, kw):
     kw(APPLY)
     assert_settled(kw)
     assert replaced("m5.xlarge", "c5.large") == ["replace Machines nodes"]
+
+
+@pytest.mark.parametrize(
+    ("written", "mebibytes"), [("4Gi", 4096), ("4G", 4000), ("4096M", 4096), ("4096m", 4096)]
+)
+def test_required_memory_is_in_mebibytes(written, mebibytes):
+    policy = {"instanceRequirements": {"memory": {"min": written, "max": written}}}
+    group = aws_manifest({}, {"mixedInstancesPolicy": policy}).groups["nodes"]
+    assert instance_requirements(group)["MemoryMiB"] == {"Min": mebibytes, "Max": mebibytes}

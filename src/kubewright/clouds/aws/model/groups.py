@@ -113,7 +113,9 @@ def instance_requirements(group: InstanceGroupSpec) -> dict[str, Any] | None:
 
 def _mebibytes(quantity: str) -> float:
     """Return binary units exactly, and decimal ones as kOps does: 1M counts as 1 MiB."""
-    return float(parse_quantity(quantity) / (2**20 if quantity.endswith("i") else 10**6))
+    # Nobody means thousandths of a byte, so 1m counts as 1M.
+    amount = parse_quantity(quantity.replace("m", "M"))
+    return float(amount / (2**20 if quantity.endswith("i") else 10**6))
 
 
 def _key(context: ModelContext) -> Ref | str | None:
